@@ -1,0 +1,25 @@
+"""The errors that kzoo raises on purpose. Their messages are written for the user."""
+
+from collections.abc import Iterable
+
+
+class KzooError(Exception):
+    """Base of the errors below."""
+
+
+class InputError(KzooError, ValueError):
+    """An image, mask, folder or option that cannot be used."""
+
+
+class PresetError(KzooError, ValueError):
+    """A preset that cannot be found, trusted, saved or published."""
+
+
+class TrainingError(KzooError, RuntimeError):
+    """A training run that cannot start or go on."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items for a message, and how many more there are."""
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

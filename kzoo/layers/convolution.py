@@ -1,0 +1,60 @@
+"""The convolution block that every network here is made of."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kzoo.layers.base import Layer, Shape, Tensor, built, serializable
+
+
+def pointwise(filters: int, input_shape: Shape, **kwargs: Any) -> keras.Layer:
+    """A built 1x1 convolution."""
+    return built(keras.layers.Conv2D(filters, 1, data_format="channels_last", **kwargs), input_shape)
+
+
+def pad_sides(maps: Tensor, margin: int) -> Tensor:
+    return ops.pad(maps, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
+
+
+@serializable
+class ConvNorm(Layer):
+    """Convolution, batch normalisation and an optional ReLU. The output's side is `ceil(side / strides)`."""
+
+    def __init__(self, filters: int, kernel_size: int = 3, strides: int = 1, relu: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.filters, self.kernel_size, self.strides, self.relu = filters, kernel_size, strides, relu
+
+    def build(self, input_shape: Shape) -> None:
+        shape = (self.kernel_size, self.kernel_size, input_shape[-1], self.filters)
+        self.kernel = self.add_weight(shape=shape, initializer="he_normal", name="kernel")
+        norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, dtype=self.dtype_policy, name="norm")
+        self.norm = built(norm, self.compute_output_shape(input_shape))
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        if training and self.norm.trainable:
+            outputs = self.norm(self._convolve(inputs, self.kernel), training=True)
+        else:
+            outputs = self._convolve_with_fixed_norm(inputs)
+        return ops.relu(outputs) if self.relu else outputs
+
+    def _convolve_with_fixed_norm(self, inputs: Tensor) -> Tensor:
+        norm = self.norm
+        gain = norm.gamma * ops.rsqrt(norm.moving_variance + norm.epsilon)
+        bias = ops.cast(norm.beta - norm.moving_mean * gain, inputs.dtype)
+        # A fixed normalisation is a gain and a bias. Put the gain on the kernel where that is the smaller.
+        if self.kernel.shape[2] * self.filters <= 128 * 128:
+            return self._convolve(inputs, self.kernel * gain) + bias
+        return self._convolve(inputs, self.kernel) * ops.cast(gain, inputs.dtype) + bias
+
+    def _convolve(self, inputs: Tensor, kernel: Tensor) -> Tensor:
+        kernel = ops.cast(kernel, inputs.dtype)
+        if self.strides == 1:
+            return ops.conv(inputs, kernel, padding="same", data_format="channels_last")
+        # "same" pads unevenly under a stride, and ImageNet weights were trained with even padding.
+        padded = pad_sides(inputs, self.kernel_size // 2) if self.kernel_size > 1 else inputs
+        return ops.conv(padded, kernel, self.strides, data_format="channels_last")
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        sides = (side and -(-side // self.strides) for side in input_shape[1:3])
+        return (input_shape[0], *sides, self.filters)

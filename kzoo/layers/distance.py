@@ -1,0 +1,90 @@
+"""Differentiable distance transforms of soft masks."""
+
+import math
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from kzoo.layers.base import Float32Layer, Shape, Tensor, require_positive, serializable
+from kzoo.layers.convolution import pad_sides
+
+# Paths made of these steps and their opposites are at most 1.31% longer than the straight line.
+_STEPS = [(dy, dx) for dy in range(4) for dx in range(-3, 4) if math.gcd(dy, dx) == 1 and (dy, dx) > (0, 0)]
+_LONGEST_SIDE = 2**14  # assumed where a graph is traced without sizes
+
+
+@serializable
+class DistanceTransform(Float32Layer):
+    """The distance in pixels to a mask with values in 0..1, for each channel on its own.
+
+    By default it reaches the whole image. On a hard mask it is never below SciPy's exact transform and at
+    most 1.31% above it. A soft mask's edge is its 0.5 level, placed within the pixel by the values beside
+    it, which are also where gradients go. With no edge to measure from, the distance is height plus width.
+
+    With a `radius` it is the convolution of Makaroff and Cohen (eq. 6), `-λ log(mask * exp(-d / λ))`. That
+    is smooth in every pixel and cheap, but only approximates a distance, and levels off at the radius.
+
+    Args:
+        signed: Whether to return a level set: positive inside the mask and negative outside.
+        radius: The reach of the convolution, in pixels.
+        softness: The convolution's λ.
+
+    Example:
+        >>> DistanceTransform()(np.float32([1, 0, 0, 0]).reshape(1, 1, 4, 1))[0, 0, :, 0]
+        [0., 1., 2., 3.]
+    """
+
+    def __init__(self, signed: bool = False, radius: int | None = None, softness: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        require_positive(softness=softness, radius=1 if radius is None else radius)
+        self.signed, self.radius, self.softness = signed, radius, softness
+
+    def call(self, inputs: Tensor) -> Tensor:
+        mask = ops.clip(ops.cast(inputs, "float32"), 0.0, 1.0)
+        if self.signed:
+            mask = ops.concatenate([1 - mask, mask], -1)
+        distance = _propagated(mask) if self.radius is None else _convolved(mask, self.radius, self.softness)
+        if not self.signed:
+            return distance
+        to_outside, to_inside = ops.split(distance, 2, -1)
+        return to_outside - to_inside
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+
+def _convolved(mask: Tensor, radius: int, softness: float) -> Tensor:
+    offsets = np.arange(-radius, radius + 1)
+    kernel = np.exp(-np.hypot(offsets[:, None], offsets) / softness).astype("float32")
+    kernels = np.tile(kernel[..., None, None], (1, 1, mask.shape[-1], 1))
+    nearby = ops.depthwise_conv(mask, kernels, padding="same", data_format="channels_last")
+    # One floor for each channel, because tf2onnx fails on a convolution whose bias is a scalar.
+    return -softness * ops.log(nearby + np.full(mask.shape[-1], 1e-6, "float32"))
+
+
+def _propagated(mask: Tensor) -> Tensor:
+    _, height, width, _ = ops.shape(mask)
+    far = ops.cast(height + width, "float32")
+    padded = pad_sides(mask, 1)
+    neighbours = padded[:, 2:, 1:-1], padded[:, :-2, 1:-1], padded[:, 1:-1, 2:], padded[:, 1:-1, :-2]
+    at_mask = ops.max(ops.stack([mask, *neighbours]), 0) > 0.5
+    # Distances are held less `far`, so that zero padding reads as "nothing there".
+    nearness = ops.where(at_mask, 1 - mask - far, 0.0)
+    rows, columns = (side or _LONGEST_SIDE for side in mask.shape[1:3])
+    for dy, dx in _STEPS:
+        while dy < rows and abs(dx) < columns:  # doubling the step reaches every multiple of it
+            nearness = ops.minimum(nearness, _least_at(nearness, dy, dx) + math.hypot(dy, dx))
+            dy, dx = 2 * dy, 2 * dx
+    return nearness + far
+
+
+def _least_at(maps: Tensor, dy: int, dx: int) -> Tensor:
+    """For each pixel, the lesser of the values a step ahead and a step behind."""
+    _, height, width, _ = ops.shape(maps)
+    top, side = dy, abs(dx)
+    if not isinstance(height, int) or not isinstance(width, int):
+        top, side = ops.minimum(top, height), ops.minimum(side, width)
+    padded = ops.pad(maps, ((0, 0), (top, top), (side, side), (0, 0)))
+    ahead, behind = (2 * side, 0) if dx > 0 else (0, 2 * side)
+    return ops.minimum(padded[:, 2 * top :, ahead : ahead + width], padded[:, :height, behind : behind + width])

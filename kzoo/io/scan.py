@@ -1,0 +1,124 @@
+"""The one form that every image and volume is read into."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from kzoo.errors import InputError
+
+MAX_PIXELS = 2_000_000_000  # in one file or series, counting every slice
+_MAX_SAMPLES = 4 * MAX_PIXELS
+_GRID_TOLERANCE_MM = 0.05
+
+
+def check_size(name: object, sides: Iterable[int], channels: int = 1) -> None:
+    """Refuses an image from its header alone, before memory is taken for it."""
+    pixels = math.prod(int(side) for side in sides)
+    if pixels > MAX_PIXELS or pixels * channels > _MAX_SAMPLES:
+        raise InputError(
+            f"{name}: {pixels:,} pixels of {channels} channels is past the limit of {MAX_PIXELS:,} pixels "
+            f"({_MAX_SAMPLES:,} values). Crop it or split it."
+        )
+    if pixels == 0:
+        raise InputError(f"{name}: the image is empty")
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """An image or a volume, on its source's own grid.
+
+    Attributes:
+        pixels: `(slices, height, width, channels)`, with the source's values. An image has one slice.
+        name: What messages call it.
+        kind: Where it came from. NIfTI and DICOM values are in a scanner's arbitrary units.
+        spacing: Millimetres between pixel centres as `(x, y)` or `(x, y, z)`, where known.
+        affine: From `(x, y, slice)` to RAS millimetres, where known.
+        header: The NIfTI header, or each slice's DICOM header.
+        lossy: Whether the file's compression changes values.
+        files: The files that it was read from.
+    """
+
+    pixels: np.ndarray
+    name: str = "the array"
+    kind: Literal["picture", "nifti", "dicom"] = "picture"
+    spacing: tuple[float, ...] | None = None
+    affine: np.ndarray | None = None
+    header: Any = None
+    lossy: bool = False
+    files: tuple[Path, ...] = ()
+
+    @property
+    def is_volume(self) -> bool:
+        return len(self.pixels) > 1
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return self.pixels.shape[:3]
+
+    def with_spacing(self, spacing: float | Sequence[float] | None) -> "Scan":
+        """The same scan, with the user's spacing in place of the file's."""
+        if spacing is None:
+            return self
+        steps = as_spacing(spacing)
+        return replace(self, spacing=steps + (self.spacing or ())[len(steps) :])
+
+    def refuse_to_replace(self, path: Path) -> None:
+        if path.exists() and any(file.exists() and path.samefile(file) for file in self.files):
+            raise InputError(f"{path}: is the input itself. Save the result under another name.")
+
+    def upright(self, array: np.ndarray) -> np.ndarray:
+        """A view of a `(slices, height, width, ...)` array as axial slices, nose up, patient's left on the right."""
+        order, flips = self._turn
+        return np.flip(array.transpose(*order, *range(3, array.ndim)), flips)
+
+    def from_upright(self, array: np.ndarray) -> np.ndarray:
+        """Undoes `upright`."""
+        order, flips = self._turn
+        return np.flip(array, flips).transpose(*np.argsort(order), *range(3, array.ndim))
+
+    def as_stored(self, array: np.ndarray) -> np.ndarray:
+        """A `(slices, height, width, ...)` array as the format's own library would index it."""
+        if self.kind == "nifti":
+            return array.swapaxes(0, 2) if len(self.header.get_data_shape()) > 2 else array[0].swapaxes(0, 1)
+        return array if self.is_volume else array[0]
+
+    def on_grid_of(self, other: "Scan") -> np.ndarray:
+        """These pixels in `other`'s storage order. Refuses two scans that do not share a grid."""
+        located = self.affine is not None and other.affine is not None
+        pixels = other.from_upright(self.upright(self.pixels)) if located else self.pixels
+        if pixels.shape[:3] != other.grid:
+            sizes = ("x".join(map(str, scan.grid[::-1][: 2 + scan.is_volume])) for scan in (self, other))
+            raise InputError(f"{self.name} and {other.name} differ in size: {' against '.join(sizes)}")
+        if located and not np.allclose(self._corners(), other._corners(), rtol=0, atol=_GRID_TOLERANCE_MM):
+            raise InputError(f"{self.name} and {other.name} lie on different grids. Resample one onto the other first.")
+        return pixels
+
+    def _corners(self) -> np.ndarray:
+        assert self.affine is not None
+        indices = np.stack(np.meshgrid(*([0, side - 1] for side in self.grid), indexing="ij"), -1)
+        return self.upright(indices[..., ::-1] @ self.affine[:3, :3].T + self.affine[:3, 3])
+
+    @cached_property
+    def _turn(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        if self.affine is None:
+            return (0, 1, 2), ()
+        from nibabel.orientations import io_orientation
+
+        world_axes, directions = io_orientation(self.affine)[::-1].T
+        # Superior, posterior, left. A single slice stays in its plane, whichever that is.
+        order = sorted(range(3), key=lambda axis: (self.grid[axis] > 1, -world_axes[axis]))
+        backwards = [directions[axis] != (1 if world_axes[axis] == 2 else -1) for axis in order]
+        return tuple(order), tuple(np.flatnonzero(backwards))
+
+
+def as_spacing(spacing: float | Sequence[float]) -> tuple[float, ...]:
+    """`(x, y)` or `(x, y, z)`, from those or from one number for both x and y."""
+    steps = tuple(float(step) for step in np.ravel(spacing))
+    if not 1 <= len(steps) <= 3 or not all(0 < step < math.inf for step in steps):
+        raise InputError(f"`spacing` must be one to three positive numbers (x, y, z). Received: {spacing}")
+    return steps * 2 if len(steps) == 1 else steps

@@ -1,0 +1,40 @@
+"""The `kzoo` command. Each command parses, calls the library and prints; heavy imports wait until then."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from kzoo import __version__
+from kzoo.cli import learning, presets, segmenting
+from kzoo.errors import KzooError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (
+    segmenting.demo,
+    presets.presets,
+    segmenting.segment,
+    learning.train,
+    learning.evaluate,
+    presets.export,
+    presets.upload,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def kzoo(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Outlines things in biomedical images. For research, not diagnosis."""
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    try:
+        app(prog_name="kzoo")
+    except (KzooError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

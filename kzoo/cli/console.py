@@ -1,0 +1,32 @@
+"""Shows the library's messages and progress on the terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def reporting(task: str | None = None) -> Iterator[Callable[[int, int], None]]:
+    """Prints kzoo's log to standard error, above a progress bar if there is a `task`."""
+    import logging
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    class Printer(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            prefix = "Error: " if record.levelno >= logging.ERROR else ""
+            console.print(prefix + record.getMessage().replace("\x1b", "?"))
+
+    log, printer = logging.getLogger("kzoo"), Printer()
+    log.setLevel(logging.INFO)
+    log.addHandler(printer)
+    log.propagate = False
+    try:
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not task) as bar:
+            handle = bar.add_task(task or "", total=None)
+            yield lambda done, total: bar.update(handle, completed=done, total=total)
+    finally:
+        log.removeHandler(printer)
+        log.propagate = True

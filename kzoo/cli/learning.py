@@ -1,0 +1,103 @@
+"""`kzoo train` and `kzoo evaluate`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from kzoo.cli import options
+from kzoo.cli.console import reporting
+
+Folder = Annotated[Path, Argument(help="Images and their masks.")]
+
+
+def train(
+    folder: Folder,
+    out: Annotated[Path | None, Option(help="The preset folder to write. Default: FOLDER's name plus _model.")] = None,
+    preset: Annotated[str | None, Option(help="The preset to fine-tune. Default: unet_cbam_mlp_drosophila.")] = None,
+    architecture: Annotated[
+        str | None, Option(help="Train CBAMUNet, ChanVeseAttentionUNet, AttentionUNet or UNet instead.")
+    ] = None,
+    epochs: Annotated[int | None, Option(help="Default: 20.")] = None,
+    steps_per_epoch: Annotated[int | None, Option(help="Default: one pass, and at least 12.")] = None,
+    batch_size: Annotated[int | None, Option(help="Over all devices. Default: 8.")] = None,
+    learning_rate: Annotated[float | None, Option(help="The peak. Default: 0.001.")] = None,
+    validation_split: Annotated[float | None, Option(help="The share held out. Default: 0.2.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
+    size: Annotated[int | None, Option(min=16, max=4096, help="The side of a resized image or a crop.")] = None,
+    tiled: options.Tiled = None,
+    labels: options.Labels = None,
+    group_by: options.GroupBy = None,
+    channels: options.Channels = None,
+    restart: Annotated[bool, Option("--restart", help="Discard a finished or unfinished run in --out.")] = False,
+) -> None:
+    """Fine-tune a preset or train an architecture. Run it again to resume."""
+    # These CPU kernels nearly double TensorFlow's training speed, but are very slow on batches of one.
+    if batch_size != 1:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    from kzoo import training
+
+    given = {
+        "epochs": epochs,
+        "steps_per_epoch": steps_per_epoch,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "validation_split": validation_split,
+        "seed": seed,
+    }
+    with reporting():
+        training.train(
+            folder,
+            out or Path(f"{folder.resolve().name}_model"),
+            preset=preset,
+            architecture=architecture,
+            recipe=training.Recipe(**{name: value for name, value in given.items() if value is not None}),  # type: ignore[arg-type]
+            size=size,
+            tiled=tiled,
+            labels=options.parse_labels(labels),
+            group_by=group_by,
+            channels=options.parse_channels(channels),
+            restart=restart,
+            verbose=1 if os.isatty(1) else 2,
+        )
+
+
+def evaluate(
+    folder: Folder,
+    preset: options.Preset,
+    out: Annotated[Path, Option(help="The folder for the CSV, the JSON and the report.")] = Path("kzoo-evaluation"),
+    labels: options.Labels = None,
+    group_by: options.GroupBy = None,
+    channels: options.Channels = None,
+    spacing: options.Spacing = None,
+    tiled: options.Tiled = None,
+    largest: options.Largest = False,
+    min_area: options.MinArea = 0,
+    fill_holes: options.FillHoles = False,
+    include_trained: Annotated[bool, Option("--include-trained", help="Also score cases it was trained on.")] = False,
+    engine: options.Engine = "auto",
+) -> None:
+    """Score a preset against masks, with bootstrap intervals."""
+    from kzoo import evaluation
+    from kzoo.evaluation.summary import claim_output
+
+    claim_output(out, (folder,))
+    with reporting("Evaluating") as progress:
+        scores = evaluation.evaluate(
+            folder,
+            preset,
+            labels=options.parse_labels(labels),
+            group_by=group_by,
+            channels=options.parse_channels(channels),
+            spacing=options.parse_spacing(spacing),
+            largest=largest,
+            include_trained=include_trained,
+            engine=engine,
+            progress=progress,
+            tiled=tiled,
+            min_area=min_area,
+            fill_holes=fill_holes,
+        )
+    scores.save(out)
+    echo(f"{scores}\nOpen {out / 'report.html'}")

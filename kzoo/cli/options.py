@@ -1,0 +1,72 @@
+"""Options that several commands share, and how their text is parsed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import BadParameter, Option
+
+Preset = Annotated[str, Option("--preset", help="A preset's name, a folder or hf://owner/repo[@revision].")]
+Channels = Annotated[
+    str | None,
+    Option(
+        metavar="NAME=WHAT,...",
+        help="For each of the model's channels, the ending of its file's name or its index in the file, "
+        "as in pre-contrast=t1,flair=flair,post-contrast=t1ce.",
+    ),
+]
+Labels = Annotated[
+    list[str] | None,
+    Option(
+        "--labels",
+        metavar="[NAME=]VALUE,...",
+        help="Mask values or #rrggbb colours that count as the object, or 'all'. Repeat with NAME= for classes.",
+    ),
+]
+GroupBy = Annotated[str | None, Option(help="A regular expression that finds the patient in a name, or 'image'.")]
+Spacing = Annotated[str | None, Option(metavar="X[,Y[,Z]]", help="Millimetres between pixels, in place of the file's.")]
+Tiled = Annotated[
+    bool | None,
+    Option("--tiled/--resized", help="Work at native resolution in tiles. Default: as the preset was trained."),
+]
+Largest = Annotated[bool, Option("--largest", help="Keep only the largest object; in a volume, the largest in 3D.")]
+MinArea = Annotated[float, Option(min=0, help="Drop objects of fewer square pixels.")]
+FillHoles = Annotated[bool, Option("--fill-holes", help="Fill the holes in objects.")]
+Engine = Annotated[Literal["auto", "compiled", "keras"], Option(help="auto: compiled, or Keras if there is a GPU.")]
+
+
+def parse_channels(text: str | None, inputs: Sequence[Path] = ()) -> dict[str, int | str] | None:
+    """`NAME=WHAT,...`, or bare names for as many input files in their order."""
+    if text is None:
+        return None
+    items = [item.strip().partition("=") for item in text.split(",")]
+    if len(items) == len(inputs) and not any(sign for _, sign, _ in items):
+        return {name: path.name for (name, _, _), path in zip(items, inputs, strict=True)}
+    # Leading zeros mark a name's ending, as in case_0001.nii.gz.
+    channels = {name: int(what) if what.isdecimal() and what == str(int(what)) else what for name, _, what in items}
+    if "" in channels.values() or len(channels) < len(items) or len(set(map(type, channels.values()))) > 1:
+        raise BadParameter("write NAME=ENDING for every channel, or NAME=INDEX for every one", param_hint="--channels")
+    return channels
+
+
+def parse_labels(texts: list[str] | None) -> Any:
+    if not texts or texts == ["all"]:
+        return texts[0] if texts else None
+    classes: dict[str, list[str]] = {}
+    for name, _, values in (text.rpartition("=") for text in texts):
+        classes.setdefault(name or "object", []).extend(value.strip() for value in values.split(","))
+    return classes
+
+
+def parse_spacing(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(step) for step in text.split(",")]
+    except ValueError:
+        raise BadParameter("write millimetres as X, X,Y or X,Y,Z", param_hint="--spacing") from None
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise BadParameter("write I/N, as in 2/8", param_hint="--shard")
+    return int(index), int(count)

@@ -1,0 +1,45 @@
+"""`kzoo presets`, `kzoo export` and `kzoo upload`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from kzoo.cli import options
+
+
+def presets() -> None:
+    """List the built-in presets."""
+    from kzoo.hub.catalogue import describe, list_presets
+
+    for name in list_presets():
+        spec, provenance = describe(name)
+        scores = [
+            f"{score.metric.capitalize()} {score.value:.3f} on {score.dataset}." for score in provenance.scores[:1]
+        ]
+        echo("\n  ".join([name, provenance.description, f"Expects {spec.expects}.", *scores, provenance.terms]))
+
+
+def export(
+    preset: options.Preset,
+    out: Annotated[Path | None, Option(help="The file to write. Default: NAME.onnx.")] = None,
+) -> None:
+    """Write a preset as ONNX that takes any batch and size."""
+    from kzoo.inference.export import export_onnx
+
+    out = out or Path(f"{Path(preset).resolve().name}.onnx")
+    export_onnx(preset, out)
+    echo(f"Wrote {out}")
+
+
+def upload(
+    address: Annotated[str, Argument(help="hf://owner/repo")],
+    folder: Annotated[Path, Argument(help="A preset folder.")],
+    private: Annotated[
+        bool | None, Option("--private/--public", help="A new repository is private by default.")
+    ] = None,
+) -> None:
+    """Publish a preset on the Hugging Face Hub."""
+    from kzoo.hub.upload import upload_preset
+
+    echo(f"Uploaded {upload_preset(address, folder, private=private)}")

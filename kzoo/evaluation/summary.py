@@ -1,0 +1,133 @@
+"""An evaluation's means and intervals, as a table and as files."""
+
+import json
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kzoo.evaluation.scores import BOTH_EMPTY, DISTANCES, FALSE_ALARM, MISSED, SCORES
+from kzoo.inference.ledger import claim_folder
+from kzoo.io.atomic import AnyPath, write_text
+from kzoo.io.tables import write_csv
+from kzoo.report.page import Case, write_report
+from kzoo.report.views import View
+
+_RESAMPLES = 2000
+_FILES = ("cases.csv", "summary.csv", "evaluation.json", "report.html")
+
+
+class Estimate(NamedTuple):
+    """A mean over cases, with its 95% bootstrap interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """What `kzoo.evaluate` measured.
+
+    Attributes:
+        cases: A row for each case and class, with its status and scores.
+        per: What a case is.
+        unit: Of the distances: `"mm"` or `"px"`.
+        left_out: The files that the model was trained on.
+
+    Example:
+        >>> evaluation.mean("dice"), evaluation.summary["tumour"]["hausdorff95"].high
+    """
+
+    cases: list[dict[str, Any]]
+    per: str
+    unit: str
+    left_out: list[str]
+    views: dict[str, list[View]] = field(default_factory=dict)
+
+    @cached_property
+    def _by_class(self) -> dict[str, list[dict[str, Any]]]:
+        names = dict.fromkeys(row["class"] for row in self.cases)
+        return {name: [row for row in self.cases if row["class"] == name] for name in names}
+
+    @cached_property
+    def summary(self) -> dict[str, dict[str, Estimate]]:
+        """Each class's estimate of each score. Cases where both masks are empty are left out."""
+        return {
+            name: {score: bootstrap(_counted(rows, score)) for score in SCORES} for name, rows in self._by_class.items()
+        }
+
+    def mean(self, score: str = "dice") -> float:
+        """The score's mean over cases, then over the classes that occur."""
+        means = [scores[score].mean for scores in self.summary.values() if not math.isnan(scores[score].mean)]
+        return float(np.mean(means)) if means else math.nan
+
+    def __repr__(self) -> str:
+        lines = []
+        for name, scores in self.summary.items():
+            statuses = Counter(row["status"] for row in self._by_class[name])
+            lines += [
+                f"{name}: {statuses.total()} cases, per {self.per}. {statuses[MISSED]} missed, {statuses[FALSE_ALARM]} "
+                f"false alarms, {statuses[BOTH_EMPTY]} empty in both (not in the means).",
+                f"  {'score':<28}{'mean':>9}   95% interval",
+            ]
+            for score, (mean, low, high) in scores.items():
+                label = f"{score} ({self.unit})" if score in DISTANCES else score
+                lines.append(f"  {label:<28}{mean:>9.4f}   {low:.4f} to {high:.4f}")
+        if self.left_out:
+            lines.append(f"Left out {len(self.left_out)} files that the model was trained on.")
+        return "\n".join(lines)
+
+    def save(self, folder: AnyPath) -> None:
+        """Writes `cases.csv`, `summary.csv`, `evaluation.json` and `report.html`."""
+        claim_output(folder)
+        cases, summary, everything, report = (Path(folder) / name for name in _FILES)
+        rows = [row | {"unit": self.unit} for row in self.cases]
+        estimates = [
+            {"class": name, "score": score, "unit": self.unit if score in DISTANCES else ""} | estimate._asdict()
+            for name, scores in self.summary.items()
+            for score, estimate in scores.items()
+        ]
+        write_csv(cases, list(rows[0]), rows)
+        write_csv(summary, list(estimates[0]), estimates)
+        tables = {"summary": list(map(_without_nan, estimates)), "cases": list(map(_without_nan, self.cases))}
+        write_text(
+            everything,
+            json.dumps({"per": self.per, "unit": self.unit, "left_out": self.left_out} | tables, indent=1),
+        )
+        shown = ("confidence", "class", "status", "dice", "precision", "sensitivity", "hausdorff95")
+        table = [Case(row["case"], {column: row[column] for column in shown}) for row in rows]
+        write_report(report, "Evaluation", table, (self.views[row["case"]] for row in rows), repr(self))
+
+
+def claim_output(folder: AnyPath, inputs: tuple[Path, ...] = ()) -> None:
+    claim_folder(Path(folder), inputs, _FILES, ".kzoo-evaluate")
+
+
+def bootstrap(values: np.ndarray) -> Estimate:
+    if not len(values):
+        return Estimate(math.nan, math.nan, math.nan)
+    rng = np.random.default_rng(0)
+    means = [values[rng.integers(len(values), size=(100, len(values)))].mean(1) for _ in range(_RESAMPLES // 100)]
+    return Estimate(float(values.mean()), *np.percentile(means, (2.5, 97.5)).tolist())
+
+
+def _counted(rows: list[dict[str, Any]], score: str) -> np.ndarray:
+    rows = [row for row in rows if row["status"] != BOTH_EMPTY]
+    values, is_missed = (
+        np.array([row[score] for row in rows]),
+        np.array([row["status"] == MISSED for row in rows]),
+    )
+    # Predicting nothing has no false positives and often a fine accuracy, which must not help either mean.
+    if score in ("accuracy", "fpr") and is_missed.any() and not is_missed.all():
+        worse = np.minimum if score == "accuracy" else np.maximum
+        values[is_missed] = worse(values[is_missed], values[~is_missed].mean())
+    return values
+
+
+def _without_nan(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: None if isinstance(value, float) and math.isnan(value) else value for key, value in row.items()}

@@ -1,0 +1,1 @@
+"""The preset format, and presets on disk and on the Hugging Face Hub."""

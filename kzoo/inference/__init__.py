@@ -1,0 +1,6 @@
+"""From files to results: resizing or tiling, the networks that run, and what they return."""
+
+from kzoo.inference.network import Network
+from kzoo.inference.result import Segmentation
+
+__all__ = ["Network", "Segmentation"]

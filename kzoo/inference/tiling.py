@@ -1,0 +1,46 @@
+"""Runs a network over a large image in overlapping tiles."""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+
+
+def blend_tiles(
+    plane: np.ndarray,
+    predict: Callable[[list[np.ndarray]], np.ndarray],
+    tile: int,
+    overlap: int,
+    batch_size: int,
+) -> np.ndarray:
+    """The `(height, width, outputs)` blend of `predict` over square tiles. Only one batch is held at a time."""
+    (tops, row_weights), (lefts, column_weights) = (_layout(side, tile, overlap) for side in plane.shape[:2])
+    places = list(product(zip(tops, row_weights, strict=True), zip(lefts, column_weights, strict=True)))
+    blended = None
+    for start in range(0, len(places), batch_size):
+        batch = places[start : start + batch_size]
+        windows = [np.s_[top : top + tile, left : left + tile] for (top, _), (left, _) in batch]
+        outputs = predict([_padded(plane[window], tile) for window in windows])
+        if blended is None:
+            blended = np.zeros((*plane.shape[:2], outputs.shape[-1]), np.float32)
+        for window, output, ((_, rows), (_, columns)) in zip(windows, outputs, batch, strict=True):
+            blended[window] += output[: len(rows), : len(columns)] * np.outer(rows, columns)[..., None]
+    assert blended is not None
+    return blended
+
+
+def _layout(side: int, tile: int, overlap: int) -> tuple[list[int], list[np.ndarray]]:
+    """Along one axis, where the tiles start, and their weights: positive, and summing to one at each pixel."""
+    length = min(side, tile)
+    starts = np.linspace(0, side - length, -(-(side - length) // (tile - overlap)) + 1).round().astype(int).tolist()
+    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    # A network is least sure at a tile's edge, so the weight leaves zero slowly.
+    taper = np.sin(np.pi / 2 * np.minimum(from_edge / max(overlap, 1), 1)) ** 4
+    total = np.zeros(side)
+    for start in starts:
+        total[start : start + length] += taper
+    return starts, [(taper / total[start : start + length]).astype(np.float32) for start in starts]
+
+
+def _padded(part: np.ndarray, tile: int) -> np.ndarray:
+    return np.pad(part, ((0, tile - part.shape[0]), (0, tile - part.shape[1]), (0, 0)), "edge")

@@ -1,0 +1,93 @@
+"""The settings of a training run, and the optimiser and losses that they stand for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from kzoo.data.augmentation import Augmentation
+from kzoo.errors import InputError
+from kzoo.losses import DiceCrossEntropy, GateLoss
+from kzoo.metrics import Dice
+from kzoo.models import Segmenter
+from kzoo.models.segmenter import default_optimizer
+
+_WARM_UP = 0.04  # of the run
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train.
+
+    Attributes:
+        epochs: Each ends with validation and a checkpoint.
+        steps_per_epoch: By default one pass over the data, and at least 12 steps.
+        batch_size: Over all devices together.
+        learning_rate: The peak of a warm-up and cosine decay.
+        step_decay: `(factor, epochs)` to multiply the rate by that factor so often instead.
+        weight_decay: AdamW's. With 0 it is Adam.
+        augment: An `Augmentation`, or whether to use the default one.
+        validation_split: The share held out to pick the best epoch. With 0, the last is kept.
+        gate_weight: The weight of each gate's own loss, in the gated U-Nets.
+        object_weight: How many times likelier a sample with an object is drawn than one without.
+        freeze: Layers whose names start with any of these are not trained.
+        seed: Fixes the split, the first weights, the order and the augmentation.
+
+    Example:
+        >>> kzoo.train("my_scans/", "my_model", recipe=Recipe(epochs=50, batch_size=16))
+    """
+
+    epochs: int = 20
+    steps_per_epoch: int | None = None
+    batch_size: int = 8
+    learning_rate: float = 1e-3
+    step_decay: tuple[float, int] | None = None
+    weight_decay: float = 0.02
+    augment: Augmentation | bool = True
+    validation_split: float = 0.2
+    gate_weight: float = 0.1
+    object_weight: float = 1.0
+    freeze: tuple[str, ...] = ()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "object_weight"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise InputError(f"`{name}` must be positive. Received: {name}={value}")
+
+    def compiled(self, model: Segmenter, steps_per_epoch: int, pooled: bool) -> keras.Model:
+        """`model.with_gates()`, compiled to take one copy of the masks for each of its outputs."""
+        for layer in model.layers:
+            layer.trainable = not layer.name.startswith(self.freeze)
+        trainer = model.with_gates()
+        if not model.gates_outline_the_object:
+            trainer = keras.Model(trainer.input, trainer.outputs[:1])
+        gates = len(trainer.outputs) - 1
+        trainer.compile(
+            default_optimizer(self._schedule(steps_per_epoch), self.weight_decay),
+            [
+                DiceCrossEntropy(from_logits=True, pooled=pooled),
+                *(GateLoss(pooled=pooled) for _ in range(gates)),
+            ],
+            loss_weights=[1.0] + [self.gate_weight] * gates,
+            weighted_metrics=[[Dice(from_logits=True)]] + [[] for _ in range(gates)]
+            if gates
+            else [Dice(from_logits=True)],
+        )
+        if model.dtype_policy.name == "mixed_float16":  # the trainer's own policy does not say so
+            trainer.optimizer = keras.optimizers.LossScaleOptimizer(trainer.optimizer)
+        return trainer
+
+    def _schedule(self, steps_per_epoch: int) -> Any:
+        schedules = keras.optimizers.schedules
+        if self.step_decay:
+            factor, epochs = self.step_decay
+            return schedules.ExponentialDecay(self.learning_rate, epochs * steps_per_epoch, factor, staircase=True)
+        steps = self.epochs * steps_per_epoch
+        warm_up = max(round(_WARM_UP * steps), 1)
+        return schedules.CosineDecay(
+            self.learning_rate / 10,
+            max(steps - warm_up, 1),
+            warmup_target=self.learning_rate,
+            warmup_steps=warm_up,
+        )

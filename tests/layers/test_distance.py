@@ -1,0 +1,61 @@
+import keras
+import numpy as np
+import pytest
+from keras import ops
+from scipy import ndimage, special
+
+from kzoo.layers import DistanceTransform
+from tests.helpers import disc
+from tests.layers.support import assert_gradient_matches_differences, gradient, numpy
+
+pytestmark = pytest.mark.backend
+exact = ndimage.distance_transform_edt
+
+
+def transform(masks, **options):
+    """Several masks at once, as channels."""
+    model = keras.Sequential([DistanceTransform(**options)])
+    return np.moveaxis(model.predict_on_batch(np.stack(masks, -1)[None].astype("float32"))[0], -1, 0)
+
+
+def test_is_within_its_stated_error_of_scipy_however_far_from_the_mask(rng):
+    masks = [disc((70, 130), [1, 2], 0), *(rng.random((70, 130)) < share for share in (0.001, 0.05, 0.9))]
+    for mask, distance in zip(masks, transform(masks), strict=True):
+        assert (distance >= exact(~mask) - 1e-3).all() and (distance <= 1.0131 * exact(~mask) + 1e-3).all()
+
+
+def test_signed_is_positive_inside_and_right_for_soft_masks():
+    mask = disc((40, 40), radius=9)
+    expected = exact(mask) - exact(~mask)
+    hard, hazy, blurred = transform([mask, 0.1 + 0.8 * mask, special.expit(expected / 2)], signed=True)
+    np.testing.assert_allclose(hard, expected, rtol=0.0131, atol=1e-3)
+    for soft in (hazy, blurred):
+        np.testing.assert_array_equal(soft > 0, mask)
+        np.testing.assert_allclose(soft, expected, rtol=0.0131, atol=1.1)
+
+
+def test_works_in_a_graph_traced_without_sizes():
+    model = keras.Sequential([keras.Input((None, None, 1)), DistanceTransform()])
+    for shape in ((3, 2), (2, 5), (4, 3), (6, 7)):
+        mask = disc(shape, [0, 1], 0)
+        distance = model.predict_on_batch(mask[None, ..., None].astype("float32"))
+        np.testing.assert_allclose(distance[0, ..., 0], exact(~mask), rtol=0.0131, atol=1e-4)
+
+
+def test_an_empty_mask_is_far_from_everywhere():
+    np.testing.assert_array_equal(transform([np.zeros((4, 6))]), 10)
+
+
+def test_a_sharp_kernel_is_stable_for_float16_input():
+    mask = np.zeros((1, 16, 4, 1), "float16")
+    mask[:, 0] = 1
+    distance = numpy(DistanceTransform(radius=7, softness=0.35, dtype="mixed_float16")(mask))[0, :, 0, 0]
+    assert distance.dtype == np.float32 and np.isfinite(distance).all()
+    np.testing.assert_allclose(distance[:5], range(5), atol=0.4)
+
+
+def test_gradients_reach_the_edge_and_stay_finite(rng):
+    layer, soft = DistanceTransform(signed=True), np.where(disc((6, 6), radius=2), 0.8, 0.2)[None, ..., None]
+    assert_gradient_matches_differences(lambda x: ops.sum(layer(x)), soft + rng.uniform(-0.1, 0.1, soft.shape), rng)
+    masks = np.stack([np.zeros((4, 4)), np.ones((4, 4)), disc((4, 4), [1, 1], 0)])[..., None]
+    assert np.isfinite(gradient(lambda x: ops.sum(layer(x)), masks)).all()

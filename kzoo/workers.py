@@ -8,7 +8,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeVar
 
-_Job, _Outcome = TypeVar("_Job"), TypeVar("_Outcome")
+_Job = TypeVar("_Job")
+_Outcome = TypeVar("_Outcome")
 Progress = Callable[[int, int], None]  # called with the jobs done and their total
 _MOST_WORKERS = 16
 _LARGE_BYTES = 2**25

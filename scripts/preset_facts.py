@@ -19,6 +19,7 @@ class Facts:
     """`case_id` finds a public case's identifier in its name; without one, images are known by their pixels."""
 
     data: str
+    test_set: str
     spec: ImageSpec
     provenance: Provenance
     case_id: str | None
@@ -35,6 +36,7 @@ class Facts:
 FACTS = {
     "cv_attention_unet_lgg": Facts(
         "lgg",
+        "TCGA-LGG, 15 held-out patients",
         ImageSpec(
             channels=("pre-contrast", "flair", "post-contrast"),
             stand_in="flair",
@@ -57,6 +59,7 @@ FACTS = {
     ),
     "unet_cbam_mlp_drosophila": Facts(
         "drosophila",
+        "Held-out synthetic and dark-field embryos",
         ImageSpec(expects="one centred embryo that fills much of the field", classes=("embryo",)),
         Provenance(
             description="Outlines the central Drosophila embryo in a micrograph, and leaves out its neighbours.",
@@ -66,7 +69,7 @@ FACTS = {
             terms=f"The dark-field images are under CC BY 4.0. {_NOT_STATED} for the stained embryos. {_ENCODER}",
             limits=(
                 "It outlines one embryo. In a field of many, crop round each.",
-                "Its bright-field scenes are synthetic; the species in the dark-field ones is inferred from their look.",
+                "Its bright-field scenes are synthetic; the dark-field ones' species is inferred from their look.",
                 "The same embryos may recur in training and test photographs, so its score is optimistic.",
             ),
         ),
@@ -74,6 +77,7 @@ FACTS = {
     ),
     "unet_cbam_mlp_herlev": Facts(
         "herlev",
+        "Herlev, held-out photographs",
         ImageSpec(expects="one Pap-stained cell, cropped closely", classes=("nucleus",)),
         Provenance(
             description="Outlines the nucleus of a single cervical cell in a Pap smear.",
@@ -88,6 +92,7 @@ FACTS = {
     ),
     "unet_cbam_mlp_isic": Facts(
         "isic",
+        "ISIC images with 2018 masks, not the official test set",
         ImageSpec(expects="one skin lesion under a dermatoscope", classes=("lesion",)),
         Provenance(
             description="Outlines a skin lesion in a dermoscopy image.",

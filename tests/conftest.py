@@ -42,3 +42,30 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Points the real client, here and in child processes, at a new stand-in with an empty cache."""
+    from huggingface_hub import constants
+
+    from tests.hub.stand_in import TOKEN, Hub
+
+    server, cache = Hub(), str(tmp_path / "hub-cache")
+    environment = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_CACHE": cache, "HF_HUB_DISABLE_XET": "1"}
+    for name, value in (environment | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0"}).items():
+        monkeypatch.setenv(name, value)
+    # The client reads its environment once, on import.
+    read_once = {
+        "ENDPOINT": server.url,
+        "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": cache,
+        "HF_TOKEN_PATH": str(tmp_path / "token"),
+        "HF_HUB_DISABLE_XET": True,
+        "HF_HUB_OFFLINE": False,
+    }
+    for name, value in read_once.items():
+        monkeypatch.setattr(constants, name, value)
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -25,7 +25,7 @@ def trace_tiles(image: np.ndarray, trace: Tracer, tile: int) -> tuple[Traced, np
         low = [start if start else -np.inf for start in (left, top)]
         high = [start + tile if start + tile < side - 1 else np.inf for start, side in ((left, width), (top, height))]
         # Past a seam, the tracer closed the ring where the image goes on.
-        is_real = ((traced.points >= low) & (traced.points <= high)).all(1)
+        is_real = np.logical_and.reduce((traced.points >= low) & (traced.points <= high), 1)
         is_whole, sizes = np.logical_and.reduceat(is_real, traced.offsets[:-1]), np.diff(traced.offsets)
         points.append(traced.points[np.repeat(is_whole, sizes)])
         lengths.append(sizes[is_whole])

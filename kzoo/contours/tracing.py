@@ -5,7 +5,9 @@ leaves in tell which of the pixel's four edges face the outside, and in what ord
 on each of those edges.
 """
 
+import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import cv2
@@ -25,9 +27,9 @@ _COMPASS = (
     (0, -1),
     (1, -1),
 )  # (dx, dy), clockwise on screen
-_SIDES = np.array(_COMPASS[::2])
-_SIDE_STEPS = _SIDES @ np.array([1, 1j])
+_SIDE_STEPS = np.array(_COMPASS[::2]) @ np.array([1, 1j])
 _NO_SIDE = 255
+_BAND = 16  # rows that are checked for emptiness together
 
 
 class Traced(NamedTuple):
@@ -70,30 +72,35 @@ def trace_field(values: np.ndarray, level: float, left: int = 0, top: int = 0) -
     """Rings where `values` crosses `level`, closed half a pixel outside the array."""
     values = np.ascontiguousarray(values, np.float32 if values.dtype == np.float16 else None)
     height, width = values.shape
-    limit = _threshold(level, values.dtype)
-    peaks = values.max(1)
-    if np.isnan(peaks).any():
-        row = int(np.isnan(peaks).argmax())
-        raise InputError(f"Cannot trace NaN, first found in row {top + row}. Replace it with numpy.nan_to_num.")
-    rows = np.flatnonzero(peaks > limit)
-    if not len(rows):
+    top_row, inside = _inside(values, _threshold(level, values.dtype), top)
+    if not inside.size:
         return trace_binary([])
-    pixels, owners, sides, offsets = _crossings(border_pixels(values[rows[0] : rows[-1] + 1] > limit, 0, int(rows[0])))
-    x, y = pixels.T
-    inner_at = (y.astype(np.intp) * width + x).take(owners)
+    pixels, owners, sides, offsets = _crossings(border_pixels(inside, 0, top_row))
+    inner_at = (pixels[:, 1] * np.intp(width) + pixels[:, 0]).take(owners)
     inner = values.take(inner_at).astype(np.float64)
-    outer = values.take(inner_at + (_SIDES @ (1, width)).take(sides), mode="clip")
+    outer = values.take(inner_at + np.array((1, width, -1, -width)).take(sides), mode="clip")
     with np.errstate(all="ignore"):  # at the image's edge, and for infinite values
         share = (inner - level) / (inner - outer)
-    at_edge = (x == 0) | (x == width - 1) | (y == 0) | (y == height - 1)
-    if at_edge.any():
-        suspects = np.flatnonzero(at_edge.take(owners))
-        beyond = pixels[owners[suspects]] + _SIDES[sides[suspects]]
-        share[suspects[((beyond < 0) | (beyond >= (width, height))).any(1)]] = 0.5
+    if top_row == 0 or top_row + len(inside) == height or np.count_nonzero(inside[:, :: max(width - 1, 1)]):
+        # A side faces out of the image where its pixel's x or y is the last in that direction.
+        across = pixels.take(2 * owners + (sides & 1))
+        share[across == np.array((width - 1, height - 1, 0, 0)).take(sides)] = 0.5
     np.fmax(np.fmin(share, 1 - _CLEARANCE, out=share), _CLEARANCE, out=share)
     steps = _SIDE_STEPS.take(sides)
     steps *= share
     return Traced(_points(np.add(pixels, (left, top)) if left or top else pixels, owners, steps), offsets)
+
+
+def _inside(values: np.ndarray, limit: np.floating | int, top: int) -> tuple[int, np.ndarray]:
+    """The band of rows that holds every value above `limit`: its first row, and which pixels those are."""
+    peaks = np.maximum.reduceat(values.ravel(), np.arange(0, values.size, _BAND * values.shape[1])).tolist()
+    if any(map(math.isnan, peaks)):
+        row = top + int(np.isnan(values).any(1).argmax())
+        raise InputError(f"Cannot trace NaN, first found in row {row}. Replace it with numpy.nan_to_num.")
+    least = float(limit)
+    bands = [index for index, peak in enumerate(peaks) if peak > least]
+    start, stop = (_BAND * bands[0], _BAND * (bands[-1] + 1)) if bands else (0, 0)
+    return start, values[start:stop] > limit
 
 
 def _threshold(level: float, dtype: np.dtype) -> np.floating | int:
@@ -108,15 +115,14 @@ def _crossings(borders: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, n
     """The border pixels; for each point, its pixel and side; and where each ring's points start."""
     # Read backwards, OpenCV's rings come top first, and outer ones have positive area.
     pixels = np.frombuffer(b"".join(borders), np.int64)[::-1].copy().view(np.int32).reshape(-1, 2)  # type: ignore[arg-type]
-    bounds = np.zeros(len(borders) + 1, np.intp)
-    np.cumsum(np.fromiter(map(len, reversed(borders)), np.intp, len(borders)), out=bounds[1:])
+    bounds = np.fromiter(accumulate(map(len, reversed(borders)), initial=0), np.intp, len(borders) + 1)
     firsts, lasts = bounds[:-1], bounds[1:] - 1
     codes = pixels[:, 0] + 3 * pixels[:, 1]
-    steps_out, steps_in = np.empty((2, len(codes)), np.int32)
+    steps_out, steps_in = np.empty_like(codes), np.empty_like(codes)
     steps_in[1:] = steps_out[:-1] = codes[1:] - codes[:-1]
     steps_in[firsts] = steps_out[lasts] = codes[firsts] - codes[lasts]
     slots = _TABLE.take(9 * steps_in + steps_out + 40).view(np.uint8)
-    used = np.flatnonzero(slots != _NO_SIDE)
+    (used,) = (slots != _NO_SIDE).nonzero()
     sides = slots.take(used).astype(np.intp)
     used >>= 2
     return pixels, used, sides, used.searchsorted(bounds)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -72,7 +73,8 @@ class Augmentation:
         if rng.random() < self.empty:
             image, mask = _emptied(image, mask, rng), np.zeros_like(mask)
         if spec.stand_in and self.drop_channels:
-            dropped = (rng.random() < self.drop_channels) | (rng.random(image.shape[2]) < self.drop_channels / 1.5)
+            drops_all = rng.random() < self.drop_channels
+            dropped = (rng.random(image.shape[2]) < self.drop_channels / 1.5) | drops_all
             if dropped.any():
                 image = image.take(np.where(dropped, spec.channels.index(spec.stand_in), range(len(dropped))), -1)
         return self._recolour(image, rng), mask
@@ -112,8 +114,8 @@ class Augmentation:
         return image.reshape(height, width, channels)
 
 
-def _within(rng: np.random.Generator, reach: float, count: int = 1) -> np.ndarray:
-    return rng.uniform(-reach, reach, count) if count > 1 else np.float64(rng.uniform(-reach, reach))[()]
+def _within(rng: np.random.Generator, reach: float, count: int | None = None) -> Any:
+    return rng.uniform(-reach, reach, count)
 
 
 def _centre(mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec) -> np.ndarray:

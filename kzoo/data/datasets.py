@@ -108,10 +108,11 @@ class TrainingBatches:
     def examples(self, step: int, part: slice = slice(None)) -> list[Example]:
         epoch, index = divmod(step, self.per_epoch)
         chosen = self._order(epoch)[index * self.batch_size :][: self.batch_size]
-        return [
-            self.augment(*self.data.train[i].read(), np.random.default_rng([self.seed, 1, step, slot]), self.data.spec)
-            for slot, i in list(enumerate(chosen))[part]
-        ]
+        return [self._varied(sample, step, slot) for slot, sample in list(enumerate(chosen))[part]]
+
+    def _varied(self, sample: int, step: int, slot: int) -> Example:
+        image, mask = self.data.train[sample].read()
+        return self.augment(image, mask, np.random.default_rng([self.seed, 1, step, slot]), self.data.spec)
 
     def at(self, steps: tf.data.Dataset, part: slice = slice(None)) -> tf.data.Dataset:
         """The batches of these steps, or one process's `part` of each."""

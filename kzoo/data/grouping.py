@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -20,13 +20,13 @@ class Grouping:
     """Each case's group, and how it was found.
 
     Attributes:
-        are_patients: Whether the groups are sure enough to be scored as volumes. Doubtful ones are still
-            kept together in a split, where a wrong guess costs little.
+        groups: What a split keeps together. It errs on the wide side, since that costs little.
+        volumes: What is scored as one volume, where that is sure enough.
     """
 
     groups: list[str]
     how: str
-    are_patients: bool
+    volumes: list[str] | None
 
 
 def group_cases(cases: Sequence[PurePosixPath], group_by: str | None = None) -> Grouping:
@@ -36,19 +36,20 @@ def group_cases(cases: Sequence[PurePosixPath], group_by: str | None = None) -> 
         cases: Paths below the data folder, without suffixes.
         group_by: A regular expression whose first group, or whole match, names the patient; or `"image"`.
     """
-    alone = Grouping([str(case) for case in cases], "each file on its own", False)
+    alone = Grouping([str(case) for case in cases], "by file, as no patients were found", None)
     if group_by == "image":
-        return alone
+        return replace(alone, how="by file")
     if group_by is not None:
-        return Grouping(_matches(cases, group_by), f"by the pattern {group_by}", True)
+        groups = _matches(cases, group_by)
+        return Grouping(groups, f"by the pattern {group_by}", groups)
     folders = [[part for part in case.parent.parts if part.casefold() not in SPLIT_FOLDERS] for case in cases]
     if (depth := _patient_depth(folders)) is not None:
         groups = ["/".join(parts[: depth + 1]) or str(case) for parts, case in zip(folders, cases, strict=True)]
-        return Grouping(groups, "by subfolder", True)
+        return Grouping(groups, "by subfolder", [str(case.parent if case.parent.name else case) for case in cases])
     if all(named := [_PATIENT.search(case.name) for case in cases]):
         groups = [match[0].casefold() for match in named if match]
         if 1 < len(set(groups)) < len(groups):
-            return Grouping(groups, "by the patient number in each name", True)
+            return Grouping(groups, "by the patient number in each name", groups)
     return _by_prefix(cases) or alone
 
 
@@ -79,7 +80,7 @@ def _by_prefix(cases: Sequence[PurePosixPath]) -> Grouping | None:
     if not 1 < len(numbers) < len(cases):
         return None
     are_slices = all(len(run) > 1 and len(set(run)) == max(run) - min(run) + 1 for run in numbers.values())
-    return Grouping(groups, "by the name before its last number", are_slices)
+    return Grouping(groups, "by the name before its last number", groups if are_slices else None)
 
 
 def validation_groups(grouping: Grouping, share: float, seed: int) -> set[str]:
@@ -93,7 +94,7 @@ def validation_groups(grouping: Grouping, share: float, seed: int) -> set[str]:
         raise InputError(
             f"Cannot hold out validation data from one group ({grouping.how}). Add cases, or use validation_split=0."
         )
-    chosen, missing = set(), share * len(grouping.groups)
+    chosen, missing = set[str](), share * len(grouping.groups)
     for group in np.random.default_rng(seed).permutation(sorted(sizes)).tolist():
         if sizes[group] < 2 * missing and len(chosen) < len(sizes) - 1:
             chosen.add(group)

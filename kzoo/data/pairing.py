@@ -80,4 +80,4 @@ def read_all(pairs: Sequence[Pair], read: Callable[[Pair], _Read]) -> list[_Read
 
 def fingerprint(scan: Scan) -> str:
     """Tells an image by its pixels, whatever its file is called."""
-    return hashlib.sha256(np.ascontiguousarray(scan.pixels)).hexdigest()[:12]
+    return hashlib.sha256(np.ascontiguousarray(scan.pixels).data).hexdigest()[:12]

@@ -169,8 +169,8 @@ def _read_case(pair: Pair, spec: ImageSpec, channels: Channels | None, shelf: _S
             indices = np.searchsorted(values, plane_labels[window]).astype(np.uint8 if len(values) <= 256 else np.int32)
             image = shelf.put(model_input(plane[window], intensity, spec))
             samples.append(Sample(image, shelf.put(indices if spec.tiled else _resized(indices, spec.size)), values))
-    values = sorted({value for sample in samples for value in sample.values.tolist()})
-    return _Case(samples, values, fingerprint(scan), scan.kind != "picture")
+    present = sorted({value for sample in samples for value in sample.values.tolist()})
+    return _Case(samples, present, fingerprint(scan), scan.kind != "picture")
 
 
 def _windows(shape: tuple[int, ...], spec: ImageSpec) -> list[tuple[slice, slice]]:

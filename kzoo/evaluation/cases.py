@@ -79,11 +79,11 @@ def survey(
 def _cases(files: Sequence[_File], group_by: str | None) -> tuple[dict[str, list[_File]], str]:
     files = sorted(files, key=lambda file: natural_order(str(file.pair.image.case)))
     grouping, groups = group_cases([file.pair.image.case for file in files], group_by), defaultdict(list)
-    for file, group in zip(files, grouping.groups, strict=True):
+    for file, group in zip(files, grouping.volumes or grouping.groups, strict=True):
         groups[group].append(file)
     has_volumes = any(file.grid[0] > 1 for file in files)
     can_stack = not has_volumes and all(len({file.grid for file in group}) == 1 for group in groups.values())
-    if grouping.are_patients and can_stack:
+    if grouping.volumes and can_stack:
         return dict(groups), f"patient volume (grouped {grouping.how})"
     if group_by not in (None, "image") and not has_volumes:
         raise InputError(f"group_by={group_by!r} puts images of different sizes in one volume")
@@ -92,7 +92,7 @@ def _cases(files: Sequence[_File], group_by: str | None) -> tuple[dict[str, list
 
 def _classes(per_mask: list[list[int]], spec: ImageSpec, labels: Labels | None) -> list[tuple[int, ...]]:
     present = set().union(*per_mask) - {0}
-    numbered = [(number,) for number in range(1, len(spec.classes) + 1)]
+    numbered: list[tuple[int, ...]] = [(number,) for number in range(1, len(spec.classes) + 1)]
     if labels is None and spec.labels and not present.isdisjoint(value for values in spec.labels for value in values):
         return list(spec.labels)
     if labels is None and present <= set(range(len(numbered) + 1)):

@@ -78,7 +78,7 @@ def _surface(mask: np.ndarray) -> np.ndarray:
         if not len(rows):
             continue
         band = np.s_[rows[0] : rows[-1] + 1]
-        inner = cv2.erode(plane[band], _CROSS, borderValue=0)
+        inner: np.ndarray = cv2.erode(plane[band], _CROSS, borderValue=0)
         if mask.ndim == 3:
             inner &= planes[index - 1, band] & planes[index + 1, band] if 0 < index < len(planes) - 1 else 0
         found.append(np.flatnonzero(plane[band] > inner) + (index * len(plane) + rows[0]) * plane.shape[1])

@@ -35,7 +35,7 @@ def from_preset(
 def build_model(preset: Preset, dtype: str | None = None, **changes: Any) -> Segmenter:
     config = preset.config
     stored = config.arguments.model_dump(exclude_none=True)
-    arguments = stored | changes | ({"imagenet": False} if config.architecture == "CBAMUNet" else {})
+    arguments: dict[str, Any] = stored | changes | ({"imagenet": False} if config.architecture == "CBAMUNet" else {})
     has_new_head, spec = arguments["num_classes"] != stored["num_classes"], config.spec
     if has_new_head:
         spec = spec.replace(classes=default_classes(arguments["num_classes"]), labels=None, expects=ImageSpec().expects)

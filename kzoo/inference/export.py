@@ -39,6 +39,7 @@ def export_onnx(preset: "AnyPath | Segmenter", path: AnyPath) -> None:
 def convert(preset: Preset, path: AnyPath, kind: str) -> None:
     """Runs `onnx_graph` in a process of its own, because only the TensorFlow backend leaves sizes free."""
     settings = {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "3"}
+    settings["TF2ONNX_CATCH_ERRORS"] = "FALSE"  # or it copies the whole graph before each of its passes
     # -P keeps the working folder, which may be a downloaded preset, off the import path.
     start = f"import sys; sys.path[:] = {[entry for entry in sys.path if entry]!r}; "
     start += f"sys.path.append({str(Path(__file__).parents[2])!r}); from kzoo.inference.onnx_graph import main; main()"

@@ -9,7 +9,7 @@ from kzoo.io.scan import Scan
 from kzoo.spec import ImageSpec, Scaling
 
 _SAMPLED_PIXELS = 500_000
-_WIDENINGS = (1, 257, 256, 1 / 255)  # how programs store 8-bit values in a deeper type
+_WIDENINGS = (1, 257, 256, 16, 1 / 255)  # how programs store 8-bit values in a deeper type
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def eight_bit_scale(scan: Scan) -> float | None:
         return 255.0
     sample, low, high = _sample(scan), float(scan.pixels.min()), float(scan.pixels.max())
     for unit in _WIDENINGS[::-1] if high <= 1 else _WIDENINGS:
-        levels = sample / unit
+        levels = np.append(sample, high) / unit
         if low >= 0 and high / unit < 255.01 and np.abs(levels - np.rint(levels)).max() < 1e-3:
             return 255.0 * unit
     return None

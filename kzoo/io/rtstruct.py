@@ -77,7 +77,8 @@ def write_rtstruct(path: AnyPath, slices: Sequence[Contours], classes: Mapping[i
 
 def _item(**values: Any) -> Dataset:
     item = Dataset()
-    item.update(values)
+    for keyword, value in values.items():
+        setattr(item, keyword, value)
     return item
 
 

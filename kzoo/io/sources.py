@@ -44,12 +44,17 @@ class Source:
 
     @property
     def is_in_mask_folder(self) -> bool:
-        return any(folder.casefold() in MASK_FOLDERS for folder in self.name.parent.parts)
+        return any(self._role(folder) in MASK_FOLDERS for folder in self.name.parent.parts)
+
+    def _role(self, folder: str) -> str:
+        """A folder's name for comparing. PH2 keeps a case's files in `CASE_Dermoscopic_Image` and `CASE_lesion`."""
+        name, case = folder.casefold(), _MASK_ENDING.sub("", self.name.name).casefold()
+        return {f"{case}_dermoscopic_image": "images", f"{case}_lesion": "masks"}.get(name, name)
 
     @property
     def case(self) -> PurePosixPath:
         """Its name without `images/` and `masks/`, as written."""
-        folders = (part for part in self.name.parent.parts if part.casefold() not in MASK_FOLDERS | IMAGE_FOLDERS)
+        folders = (part for part in self.name.parent.parts if self._role(part) not in MASK_FOLDERS | IMAGE_FOLDERS)
         return PurePosixPath(*folders, self.name.name)
 
     @property

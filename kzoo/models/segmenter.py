@@ -49,20 +49,21 @@ class Segmenter(keras.Model):
         channels: int = 3,
         spec: ImageSpec | None = None,
         dtype: str | None = None,
-        **kwargs: Any,
+        name: str | None = None,
+        trainable: bool = True,
     ) -> None:
-        for name, value, most in (
+        for argument, value, most in (
             ("num_classes", num_classes, MAX_CLASSES),
             ("channels", channels, MAX_CHANNELS),
         ):
             if not 1 <= value <= most:
-                raise ValueError(f"`{name}` must be from 1 to {most}. Received: {name}={value}")
+                raise ValueError(f"`{argument}` must be from 1 to {most}. Received: {argument}={value}")
         with _dtype_policy(dtype):
             image = keras.Input((None, None, channels), dtype="float32", name="image")
             logits, maps = network(_normalise(image))
             squash = "sigmoid" if num_classes == 1 else "softmax"
             probability = keras.layers.Activation(squash, dtype="float32", name="probability")(logits)
-            super().__init__(inputs=image, outputs=probability, **kwargs)
+            super().__init__(inputs=image, outputs=probability, name=name, trainable=trainable)
         self.num_classes, self.channels = num_classes, channels
         self.spec = spec or ImageSpec(channels=default_channels(channels), classes=default_classes(num_classes))
         self.provenance = Provenance()
@@ -150,7 +151,7 @@ class Segmenter(keras.Model):
     def _digest(self) -> str:
         digest = hashlib.sha256()
         for weight in self.weights:
-            digest.update(np.ascontiguousarray(weight.numpy()))
+            digest.update(np.ascontiguousarray(weight.numpy()).data)
         return digest.hexdigest()
 
     def get_config(self) -> dict[str, Any]:
@@ -164,11 +165,22 @@ class Segmenter(keras.Model):
             "frozen": [layer.name for layer in self.layers if not layer.trainable],
         }
 
+    def get_compile_config(self) -> dict[str, Any]:
+        return super().get_compile_config() | {"has_trained": bool(self.optimizer and self.optimizer.built)}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras would build the optimiser of a model that never trained, then warn that its state is missing.
+        arguments = {name: value for name, value in config.items() if name != "has_trained"}
+        self.compile(**keras.saving.deserialize_keras_object(arguments))
+        if config["has_trained"]:
+            self.optimizer.build(self.trainable_variables)
+
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Segmenter":
         config = dict(config)
         provenance, vouched, frozen = (config.pop(key) for key in ("provenance", "vouched", "frozen"))
-        model = cls(**config | {"spec": ImageSpec(**config["spec"])})
+        config["spec"] = ImageSpec(**config["spec"])
+        model = cls(**config)
         model.provenance, model._state.vouched = Provenance(**provenance), vouched
         for name in frozen:
             model.get_layer(name).trainable = False

@@ -45,6 +45,7 @@ def train(
     architecture: str | None = None,
     arguments: Mapping[str, Any] | None = None,
     recipe: Recipe | None = None,
+    spec: ImageSpec | None = None,
     size: int | None = None,
     tiled: bool | None = None,
     labels: Labels | None = None,
@@ -65,6 +66,7 @@ def train(
         architecture: The name of a class in `kzoo.models` to train instead.
         arguments: Arguments for the architecture, or changes to the preset's.
         recipe: The epochs, learning rate and so on.
+        spec: How to prepare images. Defaults to the preset's, or to what suits the first file.
         size: The side that images are resized to, or of a crop.
         tiled: Whether to train on crops at native resolution.
         restart: Whether to discard a finished or unfinished run in `out`.
@@ -78,7 +80,8 @@ def train(
     _check_request(out, preset, architecture, restart)
     base = None if architecture else open_preset(preset or DEFAULT_PRESET)
     pairs = training_pairs(folder, channels)
-    spec = _spec(pairs[0], base, channels, size=size, tiled=tiled)
+    changes = {name: value for name, value in (("size", size), ("tiled", tiled)) if value is not None}
+    spec = (spec or _default_spec(pairs[0], base, channels)).replace(**changes)
     data = load_folder(
         pairs,
         spec,
@@ -123,11 +126,9 @@ def _check_request(out: Path, preset: AnyPath | None, architecture: str | None, 
         raise TrainingError(f"{out}: already holds a model. Choose another folder, or replace it with --restart.")
 
 
-def _spec(first: Pair, base: Preset | None, channels: Channels | None, **wanted: Any) -> ImageSpec:
+def _default_spec(first: Pair, base: Preset | None, channels: Channels | None) -> ImageSpec:
     spec = base.config.spec.replace(expects=ImageSpec().expects) if base else spec_for(first, channels)
-    if wants_range_scaling(first):
-        spec = spec.replace(scaling="range")
-    return spec.replace(**{name: value for name, value in wanted.items() if value is not None})
+    return spec.replace(scaling="range") if wants_range_scaling(first) else spec
 
 
 def _settings(model: Segmenter, base: Preset | None, data: LabelledFolder, recipe: Recipe) -> dict[str, Any]:

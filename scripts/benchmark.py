@@ -1,0 +1,169 @@
+"""Times kzoo beside its peers, and prints Markdown tables. See docs/speed.md for the peers' environment."""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import contourpy
+import numpy as np
+from benchmarks import inputs
+from benchmarks.timing import job, run, seconds
+from PIL import Image
+from skimage import measure
+
+import kzoo
+from kzoo.evaluation import surface_distances
+from kzoo.inference.engine import CompiledGraph
+
+BACKENDS = ("tensorflow", "jax", "torch")
+LGG = "cv_attention_unet_lgg"
+KZOO = (sys.executable, "-m", "kzoo")
+
+
+class Row(NamedTuple):
+    work: str
+    ours: float
+    peer: float
+
+
+class Bench(NamedTuple):
+    peer_python: str
+    scratch: Path
+
+    def peer(self, function: str, *arguments: object) -> Any:
+        return job(self.peer_python, "peers", function, *arguments)
+
+    def ours(self, backend: str, function: str, *arguments: object) -> Any:
+        return job(sys.executable, "ours", function, *arguments, KERAS_BACKEND=backend)
+
+
+def contours(_: Bench) -> Iterator[Row]:
+    """Against the faster of contourpy and scikit-image. Both sides return a list of arrays, or packed arrays."""
+
+    def with_contourpy(values: np.ndarray, line_type: str) -> object:
+        return contourpy.contour_generator(z=values, name="serial", line_type=line_type, corner_mask=False).lines(0.5)
+
+    def as_list_with_nesting(values: np.ndarray) -> object:
+        rings = kzoo.find_contours(values)
+        return list(rings), rings.parents
+
+    for name, values in inputs.contour_inputs():
+        packed, separate = (
+            seconds(partial(with_contourpy, values, kind), 0.3) for kind in ("ChunkCombinedOffset", "Separate")
+        )
+        # On large noise, scikit-image is over ten times slower than contourpy.
+        skips = "noise" in name and values.size > 256**2
+        scikit = np.inf if skips else seconds(partial(measure.find_contours, values, 0.5), 0.3, 1)
+        yield Row(name, seconds(partial(kzoo.find_contours, values), 0.3), min(packed, separate, scikit))
+        yield Row(
+            f"{name}: listed and nested", seconds(partial(as_list_with_nesting, values), 0.3), min(separate, scikit)
+        )
+
+
+def distances(bench: Bench) -> Iterator[Row]:
+    """Hausdorff, its 95th percentile and the mean surface distance, against the faster of MONAI and MedPy."""
+    peer = bench.peer("distances")
+    for name, prediction, truth in inputs.mask_pairs():
+        yield Row(name, seconds(partial(surface_distances, prediction, truth), 0.3), peer[name])
+
+
+def compiled(bench: Bench) -> Iterator[Row]:
+    """An image through OpenVINO in float32, against the peer U-Net in the same runtime and settings."""
+    bench.peer("export", str(bench.scratch / "peer.onnx"))
+    batch, peer = inputs.images(8).astype(np.uint8), CompiledGraph(bench.scratch / "peer.onnx")
+    planes = np.ascontiguousarray(batch.transpose(0, 3, 1, 2))
+    for name in kzoo.list_presets():
+        ours = seconds(partial(kzoo.load_engine(name).run, batch), 3)
+        yield Row(name, ours / len(batch), seconds(partial(peer.run, planes), 3) / len(batch))
+
+
+def predict(bench: Bench) -> Iterator[Row]:
+    """An image through `model.predict`, against the peer U-Net in PyTorch."""
+    has_gpu = bench.peer("has_gpu")
+    for batch_size in (1, 64) if has_gpu else (8,):
+        modes = {"eager": False} | ({"torch.compile": True} if has_gpu else {})
+        peers = {mode: bench.peer("predict", batch_size, is_compiled) for mode, is_compiled in modes.items()}
+        for backend in BACKENDS:
+            for name, ours in bench.ours(backend, "predict", kzoo.list_presets(), batch_size).items():
+                yield from (Row(f"{name}, {backend}, batch {batch_size}, peer {m}", ours, peers[m]) for m in peers)
+
+
+def gates(bench: Bench) -> Iterator[Row]:
+    """An image through Chan-Vese gates, against the same network with plain gates."""
+    from benchmarks.ours import gate_models
+
+    times = {backend: bench.ours(backend, "gates", 8) for backend in BACKENDS}
+    times["compiled"] = {}
+    for index, (name, model) in enumerate(gate_models().items()):
+        model.save_to_preset(folder := bench.scratch / f"gates{index}")
+        times["compiled"][name] = seconds(partial(kzoo.load_engine(folder).run, inputs.images(8)), 3) / 8
+    for backend, of_model in times.items():
+        plain = of_model.pop("plain")
+        yield from (Row(f"{name}, {backend}", ours, plain) for name, ours in of_model.items())
+
+
+def layers(bench: Bench) -> Iterator[Row]:
+    """Against scikit-image, and against the setting of Kornia that comes nearest to our error."""
+    peer = bench.peer("layers")
+    for backend in BACKENDS:
+        ours = bench.ours(backend, "layers")
+        yield Row(f"ChanVese, 512², 100 steps, {backend}", ours["chan_vese"], peer["chan_vese"])
+        time, error = min(peer["distance"], key=lambda pair: (max(pair[1], ours["distance_error"]), pair[0]))
+        errors = f"error {ours['distance_error']:.1%} against {error:.1%}"
+        yield Row(f"DistanceTransform, 256², {backend}, {errors}", ours["distance"], time)
+
+
+def commands(bench: Bench) -> Iterator[Row]:
+    """Whole processes: `kzoo segment` against a plain script, and start-up against `import numpy, cv2`."""
+    out, slices = bench.scratch / "out", inputs.images(20).astype(np.uint8)
+
+    def afresh(call: Callable[[], object]) -> None:
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+        call()
+
+    for count, repeats in ((1, 3), (500, 1)):
+        (folder := bench.scratch / f"slices{count}").mkdir()
+        for index in range(count):
+            Image.fromarray(slices[index % len(slices)]).save(folder / f"{index}.tif")
+        ours = partial(run, *KZOO, "segment", folder, "--preset", LGG, "--out", out)
+        peer = partial(bench.peer, "segment_folder", str(folder), str(out))
+        times = (seconds(partial(afresh, call), 0, repeats, warm_up=count == 1) for call in (ours, peer))
+        yield Row(f"kzoo segment, {count} at 256²", *times)
+    baseline = seconds(partial(run, sys.executable, "-c", "import numpy, cv2"))
+    yield Row("kzoo --help", seconds(partial(run, *KZOO, "--help")), baseline)
+    yield Row("import kzoo", seconds(partial(run, sys.executable, "-c", "import kzoo")), baseline)
+
+
+def augmentation(bench: Bench) -> Iterator[Row]:
+    """An augmented 256² image from `from_folder`, against the target of 1,000 a second."""
+    (folder := bench.scratch / "labelled").mkdir()
+    for index, image in enumerate(inputs.images(512).astype(np.uint8)):
+        Image.fromarray(image).save(folder / f"{index}.bmp")
+        Image.fromarray(image[..., 0] > 120).save(folder / f"{index}_mask.png")
+    yield Row("from_folder", bench.ours("tensorflow", "augmented_image", str(folder)), 1e-3)
+
+
+SECTIONS = {f.__name__: f for f in (contours, distances, compiled, predict, gates, layers, commands, augmentation)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-python", required=True, help="the Python of the peers' environment")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        for name in arguments.only:
+            print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n")
+            print("| Work | kzoo, ms | Peer, ms | Speed-up |\n|---|---|---|---|")
+            for work, ours, peer in SECTIONS[name](Bench(arguments.peer_python, Path(scratch))):
+                print(f"| {work} | {1e3 * ours:.4g} | {1e3 * peer:.4g} | {peer / ours:.2f}x |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Times calls, and runs a job in another environment or backend."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+SCRIPTS = Path(__file__).parents[1]
+
+
+def seconds(call: Callable[[], object], budget: float = 1.0, least: int = 3, warm_up: bool = True) -> float:
+    """The median time of a call, over `least` calls or `budget` seconds, whichever is more."""
+    if warm_up:
+        call()
+    times: list[float] = []
+    while len(times) < least or sum(times) < budget:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def run(*command: object, **environment: str) -> str:
+    paths = {"PYTHONPATH": os.pathsep.join(map(str, (SCRIPTS, SCRIPTS.parent))), "TF_CPP_MIN_LOG_LEVEL": "3"}
+    finished = subprocess.run(
+        list(map(str, command)), env=os.environ | paths | environment, capture_output=True, text=True
+    )
+    if finished.returncode:
+        sys.exit(finished.stderr)
+    return finished.stdout
+
+
+def job(python: object, module: str, function: str, *arguments: object, **environment: str) -> Any:
+    """What `benchmarks.MODULE.FUNCTION(*arguments)` returns in a new process."""
+    code = f"import json; from benchmarks.{module} import {function} as f; print(json.dumps(f(*{arguments!r})))"
+    return json.loads(run(python, "-c", code, **environment).splitlines()[-1])

@@ -1,0 +1,90 @@
+"""Trains segmentation_models.pytorch's U-Net in a usual mixed-precision loop, on kzoo's data and augmentation.
+
+`train_presets.py peer` runs it in the peers' environment. It prints the test Dice and the images a second.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from benchmarks.peers import DEVICE, unet
+from segmentation_models_pytorch.losses import DiceLoss
+
+from kzoo.data import Augmentation, find_pairs
+from kzoo.data.samples import load_folder
+from kzoo.data.seen import Seen
+from kzoo.evaluation import evaluate
+from kzoo.inference import Network
+from kzoo.spec import ImageSpec
+
+
+class Examples(torch.utils.data.Dataset):
+    def __init__(self, folder: Path, spec: ImageSpec, recipe: dict[str, Any]) -> None:
+        self.spec, self.augment = spec, Augmentation(**recipe["augment"] if recipe["augment"] is not True else {})
+        self.arrays = [sample.read() for sample in load_folder(find_pairs(folder), spec).train]
+        odds = np.array([recipe["object_weight"] if mask.any() else 1.0 for _, mask in self.arrays])
+        count = recipe["epochs"] * recipe["steps_per_epoch"] * recipe["batch_size"]
+        self.order = np.random.default_rng(0).choice(len(odds), count, p=odds / odds.sum())
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        image, mask = self.arrays[self.order[index]]
+        return self.augment(image, mask, np.random.default_rng(index), self.spec)
+
+
+class Peer(Network):
+    def __init__(self, spec: ImageSpec) -> None:
+        self._spec, self.model = spec, unet("imagenet").to(DEVICE)
+
+    @property
+    def spec(self) -> ImageSpec:
+        return self._spec
+
+    @property
+    def gate_names(self) -> list[str]:
+        return []
+
+    def seen(self) -> Seen:
+        return Seen()
+
+    def logits(self, images: torch.Tensor) -> torch.Tensor:
+        return self.model((images.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2) - 114.5) / 57.6)
+
+    @torch.inference_mode()
+    def run(self, batch: np.ndarray) -> list[np.ndarray]:
+        return [self.logits(torch.from_numpy(batch)).permute(0, 2, 3, 1).cpu().numpy()]
+
+    def fit(self, examples: Examples, recipe: dict[str, Any]) -> float:
+        """Returns the images a second."""
+        on_gpu, rate = DEVICE == "cuda", recipe["learning_rate"]
+        batches = torch.utils.data.DataLoader(
+            examples, recipe["batch_size"], num_workers=os.cpu_count() or 1, pin_memory=on_gpu
+        )
+        optimizer = torch.optim.AdamW(self.model.train().parameters(), rate, weight_decay=recipe["weight_decay"])
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, len(batches), pct_start=0.04)
+        scaler, dice, start = torch.GradScaler(DEVICE, enabled=on_gpu), DiceLoss("binary"), time.perf_counter()
+        for images, masks in batches:
+            with torch.autocast(DEVICE, enabled=on_gpu):
+                logits, truth = self.logits(images).float(), masks.to(DEVICE)[:, None].float()
+            optimizer.zero_grad()
+            scaler.scale(
+                dice(logits, truth) + torch.nn.functional.binary_cross_entropy_with_logits(logits, truth)
+            ).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            schedule.step()
+        self.model.eval()
+        return len(examples) / (time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    data, recipe, peer = Path(sys.argv[1]), json.loads(sys.argv[2]), Peer(ImageSpec.model_validate_json(sys.argv[3]))
+    speed = peer.fit(Examples(data / "train", peer.spec, recipe), recipe)
+    print(json.dumps({"dice": evaluate(data / "test", peer).summary[peer.spec.classes[0]]["dice"], "speed": speed}))

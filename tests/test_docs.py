@@ -32,12 +32,16 @@ def readers_folder(tmp_path, monkeypatch, hub):
 @pytest.fixture
 def short_training(monkeypatch):
     fit = keras.Model.fit
-    monkeypatch.setattr(Recipe, "__post_init__", lambda self: vars(self).update(epochs=1, steps_per_epoch=1, batch_size=2))
+    monkeypatch.setattr(
+        Recipe, "__post_init__", lambda self: vars(self).update(epochs=1, steps_per_epoch=1, batch_size=2)
+    )
     monkeypatch.setattr(keras.Model, "fit", lambda *args, **options: fit(*args, **options | {"epochs": 1}))
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")  # `kzoo train` would leave it set for later tests
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
 def test_examples_run(page, readers_folder, short_training):
     names = {}
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
@@ -50,7 +54,9 @@ def test_examples_run(page, readers_folder, short_training):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)(.*?)\)", page.read_text("utf-8"))):
+    for target, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)(.*?)\)", page.read_text("utf-8"))
+    ):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:

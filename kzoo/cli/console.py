@@ -12,6 +12,8 @@ def reporting(task: str | None = None) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from kzoo.messages import log
+
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     class Printer(logging.Handler):
@@ -19,9 +21,7 @@ def reporting(task: str | None = None) -> Iterator[Callable[[int, int], None]]:
             prefix = "Error: " if record.levelno >= logging.ERROR else ""
             console.print(prefix + record.getMessage().replace("\x1b", "?"))
 
-    log, printer = logging.getLogger("kzoo"), Printer()
-    log.setLevel(logging.INFO)
-    log.addHandler(printer)
+    log.addHandler(printer := Printer())
     log.propagate = False
     try:
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not task) as bar:

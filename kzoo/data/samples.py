@@ -1,6 +1,5 @@
 """Reads a labelled folder once, checks all of it, and keeps its slices on disk ready for training."""
 
-import logging
 import tempfile
 import threading
 import weakref
@@ -22,9 +21,8 @@ from kzoo.io.atomic import AnyPath
 from kzoo.io.intensity import eight_bit_scale, model_input, resize
 from kzoo.io.masks import labels_in
 from kzoo.io.sources import Channels
+from kzoo.messages import log
 from kzoo.spec import MAX_CHANNELS, ImageSpec, default_channels
-
-log = logging.getLogger("kzoo")
 
 
 class _Shelf:

@@ -1,7 +1,6 @@
 """Segments many files into a folder: what `kzoo segment` does."""
 
 import hashlib
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -24,6 +23,7 @@ from kzoo.io.reading import check_channel_names
 from kzoo.io.scan import as_spacing
 from kzoo.io.sources import natural_order
 from kzoo.io.tables import write_csv
+from kzoo.messages import log
 from kzoo.report.overlay import overlay
 from kzoo.report.page import Case, write_report
 from kzoo.report.views import slice_views
@@ -41,7 +41,6 @@ ENDINGS = {
     "nifti": "_mask.nii.gz",
     "rtstruct": "_rtstruct.dcm",
 }
-log = logging.getLogger("kzoo")
 
 
 @dataclass

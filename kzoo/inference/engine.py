@@ -1,7 +1,6 @@
 """The compiled engine: a preset's Keras model, converted once and run by OpenVINO. No Keras import."""
 
 import hashlib
-import logging
 import os
 import queue
 import shutil
@@ -22,10 +21,10 @@ from kzoo.hub.preset import Preset
 from kzoo.inference.export import convert
 from kzoo.inference.network import Network
 from kzoo.io.atomic import AnyPath
+from kzoo.messages import log
 from kzoo.spec import ImageSpec
 
 EngineName = Literal["auto", "compiled", "keras"]
-log = logging.getLogger("kzoo")
 
 
 def load_engine(preset: AnyPath) -> "Engine":

@@ -15,6 +15,7 @@ from kzoo.models import Segmenter
 from kzoo.spec import Provenance
 
 _OPSET = 17
+_TO_FIRST, _TO_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
 def free_graph(model: Segmenter) -> onnx.ModelProto:
@@ -30,7 +31,8 @@ def free_graph(model: Segmenter) -> onnx.ModelProto:
 def engine_graph(model: Segmenter) -> onnx.ModelProto:
     """The logits and the attention maps, for one image of the spec's size."""
     shape = (1, model.spec.size, model.spec.size, model.channels)
-    return _without_idle_transposes(_traced(model.with_gates(), shape, ["logits", *model.gate_names]))
+    graph = _traced(model.with_gates(), shape, ["logits", *model.gate_names])
+    return _without_idle_transposes(_gating_channels_first(graph))
 
 
 def _traced(model: Any, shape: tuple[int | None, ...], names: list[str]) -> onnx.ModelProto:
@@ -40,13 +42,37 @@ def _traced(model: Any, shape: tuple[int | None, ...], names: list[str]) -> onnx
     return graph
 
 
-def _without_idle_transposes(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Moving an axis of length one moves no data, but OpenVINO spends as long on it as on the convolutions."""
+def _shapes(model: onnx.ModelProto) -> dict[str, list[int]]:
     inferred = onnx.shape_inference.infer_shapes(model).graph
-    shapes = {
+    return {
         value.name: [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
         for value in (*inferred.value_info, *inferred.input, *inferred.output)
     }
+
+
+def _gating_channels_first(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Turns a gate's one-channel map rather than the wide skip. The runtime then cancels the skip's transposes."""
+    shapes, nodes, make = _shapes(model), [], onnx.helper.make_node
+    turned = {
+        node.output[0]: node.input[0]
+        for node in model.graph.node
+        if node.op_type == "Transpose" and list(node.attribute[0].ints) == _TO_LAST
+    }
+    for node in model.graph.node:
+        if node.op_type == "Mul" and node.input[0] in turned and shapes.get(node.input[1], [])[3:] == [1]:
+            weights, product = (f"{node.output[0]}/{part}" for part in ("weights", "product"))
+            nodes.append(make("Transpose", node.input[1:], [weights], perm=_TO_FIRST))
+            nodes.append(make("Mul", [turned[node.input[0]], weights], [product]))
+            node = make("Transpose", [product], node.output, perm=_TO_LAST)
+        nodes.append(node)
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return model
+
+
+def _without_idle_transposes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Moving an axis of length one moves no data, but OpenVINO spends as long on it as on the convolutions."""
+    shapes = _shapes(model)
     for node in model.graph.node:
         if node.op_type == "Transpose" and (shape := shapes.get(node.input[0])) and all(shape):
             order = list(node.attribute[0].ints)

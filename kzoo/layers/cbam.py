@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from kzoo.layers.base import Attention, Layer, Shape, Tensor, built, require_positive, serializable
-from kzoo.layers.convolution import ConvNorm
+from kzoo.layers.convolution import ConvNorm, convolution
+from kzoo.layers.initializers import glorot_uniform
 
 
 @serializable
@@ -27,10 +28,10 @@ class ChannelAttention(Layer):
         self.reduction = reduction
 
     def build(self, input_shape: Shape) -> None:
-        width, policy = input_shape[-1], self.dtype_policy
+        width, options = input_shape[-1], {"kernel_initializer": glorot_uniform, "dtype": self.dtype_policy}
         hidden = max(width // self.reduction, 4)
-        self.squeeze = built(keras.layers.Dense(hidden, "relu", dtype=policy, name="squeeze"), (None, width))
-        self.excite = built(keras.layers.Dense(width, dtype=policy, name="excite"), (None, hidden))
+        self.squeeze = built(keras.layers.Dense(hidden, "relu", name="squeeze", **options), (None, width))
+        self.excite = built(keras.layers.Dense(width, name="excite", **options), (None, hidden))
 
     def call(self, inputs: Tensor) -> Tensor:
         pools = ops.mean(ops.cast(inputs, "float32"), (1, 2)), ops.max(inputs, (1, 2))
@@ -59,15 +60,7 @@ class SpatialAttention(Attention):
         self.kernel_size = kernel_size
 
     def build(self, input_shape: Shape) -> None:
-        conv = keras.layers.Conv2D(
-            1,
-            self.kernel_size,
-            padding="same",
-            data_format="channels_last",
-            dtype=self.dtype_policy,
-            name="conv",
-        )
-        self.conv = built(conv, (*input_shape[:3], 2))
+        self.conv = convolution(1, self.kernel_size, (*input_shape[:3], 2), dtype=self.dtype_policy, name="conv")
 
     def attend(self, inputs: Tensor, training: bool | None = None) -> tuple[Tensor, Tensor]:
         pools = [ops.mean(inputs, -1, keepdims=True), ops.max(inputs, -1, keepdims=True)]

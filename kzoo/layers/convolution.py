@@ -6,11 +6,18 @@ import keras
 from keras import ops
 
 from kzoo.layers.base import Layer, Shape, Tensor, built, serializable
+from kzoo.layers.initializers import glorot_uniform, he_normal
 
 
 def pointwise(filters: int, input_shape: Shape, **kwargs: Any) -> keras.Layer:
     """A built 1x1 convolution."""
-    return built(keras.layers.Conv2D(filters, 1, data_format="channels_last", **kwargs), input_shape)
+    return convolution(filters, 1, input_shape, **kwargs)
+
+
+def convolution(filters: int, kernel_size: int, input_shape: Shape, **kwargs: Any) -> keras.Layer:
+    """A built convolution that keeps the size."""
+    options = {"padding": "same", "data_format": "channels_last", "kernel_initializer": glorot_uniform} | kwargs
+    return built(keras.layers.Conv2D(filters, kernel_size, **options), input_shape)
 
 
 def pad_sides(maps: Tensor, margin: int) -> Tensor:
@@ -27,7 +34,7 @@ class ConvNorm(Layer):
 
     def build(self, input_shape: Shape) -> None:
         shape = (self.kernel_size, self.kernel_size, input_shape[-1], self.filters)
-        self.kernel = self.add_weight(shape=shape, initializer="he_normal", name="kernel")
+        self.kernel = self.add_weight(shape=shape, initializer=he_normal, name="kernel")
         norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, dtype=self.dtype_policy, name="norm")
         self.norm = built(norm, self.compute_output_shape(input_shape))
 

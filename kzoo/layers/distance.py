@@ -55,12 +55,19 @@ class DistanceTransform(Float32Layer):
 
 
 def _convolved(mask: Tensor, radius: int, softness: float) -> Tensor:
-    offsets = np.arange(-radius, radius + 1)
-    kernel = np.exp(-np.hypot(offsets[:, None], offsets) / softness).astype("float32")
-    kernels = np.tile(kernel[..., None, None], (1, 1, mask.shape[-1], 1))
-    nearby = ops.depthwise_conv(mask, kernels, padding="same", data_format="channels_last")
-    # One floor for each channel, because tf2onnx fails on a convolution whose bias is a scalar.
-    return -softness * ops.log(nearby + np.full(mask.shape[-1], 1e-6, "float32"))
+    """As sums of shifted copies: on a CPU, convolving so few channels takes five times as long."""
+    _, height, width, _ = ops.shape(mask)
+    offsets = np.arange(radius + 1)
+    quadrant = np.exp(-np.hypot(offsets[:, None], offsets) / softness).astype("float32")
+    quadrant[0] /= 2  # the middle row and column are each taken from both sides
+    quadrant[:, 0] /= 2
+    padded, spans = pad_sides(mask, radius), [(radius - step, radius + step) for step in range(radius + 1)]
+    rows = ops.stack([padded[:, up : up + height] + padded[:, down : down + height] for up, down in spans])
+    mixed = ops.reshape(ops.matmul(quadrant, ops.reshape(rows, (radius + 1, -1))), ops.shape(rows))
+    nearby = 1e-6
+    for columns, (left, right) in zip(ops.unstack(mixed), spans, strict=True):
+        nearby = columns[:, :, left : left + width] + columns[:, :, right : right + width] + nearby
+    return -softness * ops.log(nearby)
 
 
 def _propagated(mask: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from keras import ops
 
 from kzoo.layers.base import Layer, Shape, Tensor, require_positive, serializable
 from kzoo.layers.convolution import pointwise
+from kzoo.layers.initializers import he_normal
 
 
 @serializable
@@ -30,7 +31,7 @@ class PixelMLP(Layer):
 
     def build(self, input_shape: Shape) -> None:
         shapes = [(*input_shape[:3], width) for width in (input_shape[-1], *self.hidden)]
-        options = {"activation": "relu", "kernel_initializer": "he_normal", "dtype": self.dtype_policy}
+        options = {"activation": "relu", "kernel_initializer": he_normal, "dtype": self.dtype_policy}
         self.stages = [
             pointwise(width, shapes[index], name=f"hidden{index}", **options) for index, width in enumerate(self.hidden)
         ]
@@ -42,7 +43,8 @@ class PixelMLP(Layer):
         if self.num_classes > 1:
             return self.classes(inputs)
         # Subtracting the weights rather than the two maps saves passes over the full-size image.
-        kernel, bias = (weights[..., 1:] - weights[..., :1] for weights in (self.classes.kernel, self.classes.bias))
+        pairs = self.classes.kernel, self.classes.bias
+        kernel, bias = (ops.cast(pair[..., 1:] - pair[..., :1], "float32") for pair in pairs)
         return ops.conv(ops.cast(inputs, "float32"), kernel, data_format="channels_last") + bias
 
     def compute_output_spec(self, inputs: Tensor) -> Tensor:

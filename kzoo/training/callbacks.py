@@ -9,6 +9,7 @@ import numpy as np
 from kzoo.io.atomic import AnyPath, replacing
 from kzoo.models import Segmenter
 from kzoo.report.figures import attention_figure
+from kzoo.training.devices import on_one_device
 
 
 class AttentionHistory(keras.callbacks.Callback):
@@ -29,13 +30,15 @@ class AttentionHistory(keras.callbacks.Callback):
         super().__init__()
         self.image, self.path, self.segmenter = np.asarray(image).astype(np.uint8), Path(path), segmenter
         self.maps: dict[int, np.ndarray] = {}
+        self._local: Segmenter | None = None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         segmenter, store = self.segmenter or self.model, self.path.with_suffix(".npz")
         if epoch and not self.maps and store.exists():
             with np.load(store) as saved:
                 self.maps = {int(done): saved[done] for done in saved if int(done) <= epoch}
-        maps = segmenter.attention_maps(self.image)
+        with on_one_device(segmenter, self._local) as self._local:
+            maps = self._local.attention_maps(self.image)
         self.maps[epoch + 1] = np.rint(255 * np.stack(list(maps.values()))).astype(np.uint8)
         with replacing(store) as draft:
             np.savez(draft, **{str(done): stack for done, stack in self.maps.items()}, allow_pickle=False)

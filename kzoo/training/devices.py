@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import keras
 
 from kzoo.errors import TrainingError
+from kzoo.models import Segmenter
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,22 @@ def all_devices() -> Iterator[Devices]:
     yield from scope()
 
 
+@contextmanager
+def on_one_device(model: Segmenter, spare: Segmenter | None = None) -> Iterator[Segmenter]:
+    """The model as one process can run it alone: itself or, under `keras.distribution`, a copy in `spare`."""
+    distribution = keras.distribution.distribution()
+    if distribution is None:
+        yield model
+        return
+    keras.distribution.set_distribution(None)
+    try:
+        copy = spare or type(model).from_config(model.get_config())
+        copy.set_weights(model.get_weights())
+        yield copy
+    finally:
+        keras.distribution.set_distribution(distribution)
+
+
 def _jax_scope() -> Iterator[Devices]:
     import jax
 
@@ -67,8 +86,16 @@ def _tensorflow_scope() -> Iterator[Devices]:
     if len(found) == 1 or tf.distribute.has_strategy():
         yield Devices(tf.distribute.get_strategy().num_replicas_in_sync, accelerated=bool(gpus))
         return
-    with tf.distribute.MirroredStrategy(found).scope():
+    with _mirrored(tuple(device.name for device in found)).scope():
         yield Devices(len(found), accelerated=bool(gpus))
+
+
+@cache
+def _mirrored(devices: tuple[str, ...]) -> Any:
+    """One for the whole process, because the collective operations of two would collide."""
+    import tensorflow as tf
+
+    return tf.distribute.MirroredStrategy(list(devices))
 
 
 def _torch_scope() -> Iterator[Devices]:

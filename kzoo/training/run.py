@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -24,17 +23,17 @@ from kzoo.hub.saving import check_destination
 from kzoo.io.atomic import AnyPath, replacing
 from kzoo.io.sources import OUTPUT_MARKER, Channels
 from kzoo.io.tables import write_csv
+from kzoo.messages import log
 from kzoo.models import ARCHITECTURES, Segmenter
 from kzoo.report.figures import curves_figure
 from kzoo.spec import ImageSpec
 from kzoo.training.callbacks import AttentionHistory
 from kzoo.training.checkpoint import Checkpoint
-from kzoo.training.devices import Devices, all_devices
+from kzoo.training.devices import Devices, all_devices, on_one_device
 from kzoo.training.recipe import Recipe
 
 DEFAULT_PRESET = "unet_cbam_mlp_drosophila"
 _LEAST_STEPS_PER_EPOCH = 12
-log = logging.getLogger("kzoo")
 
 
 def train(
@@ -106,10 +105,11 @@ def train(
             checkpoint.path.unlink(missing_ok=True)
         _fit(model, data, recipe, devices, checkpoint, callbacks, out / "training", verbose)
         model.vouch(model.provenance.fine_tuned())
-        model.own_images.extend(data.fingerprints)
-        if devices.rank == 0:
-            _save(model, checkpoint, out)
-    return model
+        with on_one_device(model) as trained:
+            trained.own_images[:] = [*model.own_images, *data.fingerprints]
+    if devices.rank == 0:
+        _save(trained, checkpoint, out)
+    return trained
 
 
 def checkpoint_path(out: Path) -> Path:
@@ -169,7 +169,7 @@ def _fit(
         filled = fill_batches(validation_batches(data, recipe.batch_size), recipe.batch_size)
         validation = filled.map(lambda *batch: for_each_output(*(part[share] for part in batch)))
     watchers = [keras.callbacks.TerminateOnNaN(), checkpoint]
-    if model.gate_names and with_object:
+    if model.gate_names and with_object and devices.rank == 0:
         image = with_object[len(with_object) // 2].read()[0][: data.spec.size, : data.spec.size]
         watchers.append(AttentionHistory(image, pictures / "attention.png", model))
     checkpoint.path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,6 @@ def patients(tmp_path_factory):
 
 @pytest.mark.backend
 def test_feeds_fit_and_says_how_it_grouped(patients, caplog):
-    caplog.set_level("INFO", "kzoo")
     train, validation = from_folder(patients, batch_size=5, validation_split=0.2, spec=SPEC)
     assert "1 of 5 groups (3 of 15 samples), grouped by subfolder" in caplog.text
     assert (len(train), len(validation)) == (3, 1)

@@ -19,7 +19,7 @@ def transform(masks, **options):
 
 
 def test_is_within_its_stated_error_of_scipy_however_far_from_the_mask(rng):
-    masks = [disc((70, 130), [1, 2], 0), *(rng.random((70, 130)) < share for share in (0.001, 0.05, 0.9))]
+    masks = [disc((60, 120), [1, 2], 0), *(rng.random((60, 120)) < share for share in (0.001, 0.05, 0.9))]
     for mask, distance in zip(masks, transform(masks), strict=True):
         assert (distance >= exact(~mask) - 1e-3).all() and (distance <= 1.0131 * exact(~mask) + 1e-3).all()
 

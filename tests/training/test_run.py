@@ -106,6 +106,6 @@ def test_attention_history_works_in_a_plain_fit(trained, tmp_path):
 
 def test_float16_training_scales_its_loss():
     model = kzoo.models.AttentionUNet(widths=(4, 8), dtype="mixed_float16")
-    trainer, masks = RECIPE.compiled(model, 1, pooled=False), np.float32([disc()] * 2)[..., None]
+    trainer, masks = RECIPE.compiled(model, 1, pooled=False), np.float32([disc((8, 8), radius=2)] * 2)[..., None]
     assert all(isinstance(m.optimizer, keras.optimizers.LossScaleOptimizer) for m in (model, trainer))
     assert np.isfinite(trainer.train_on_batch(np.repeat(200 * masks, 3, -1), (masks, masks))).all()

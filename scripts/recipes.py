@@ -13,23 +13,35 @@ HERLEV, ISIC = "unet_cbam_mlp_herlev", "unet_cbam_mlp_isic"
 
 @dataclass(frozen=True)
 class Run:
-    """Training on `preset`'s data: of a new `architecture`, or without one, of its starting weights."""
+    """Training on `preset`'s data: of a new `architecture`, or without one, of its starting weights.
+
+    `settle` is a second stage that goes on from the first.
+    """
 
     preset: str
     recipe: Recipe
     arguments: dict[str, Any] = field(default_factory=dict)
     architecture: str | None = None
+    settle: Recipe | None = None
 
 
 # The starting weights have seen every training image, so none could validate them: the last epoch is kept.
-_FURTHER = Recipe(steps_per_epoch=100, learning_rate=6e-4, validation_split=0)
-_SLICES = replace(_FURTHER, learning_rate=1.5e-3, object_weight=4, augment=Augmentation.for_scans())
+_VARIED = Augmentation(paint_out=0.6)
+_FURTHER = Recipe(steps_per_epoch=100, learning_rate=6e-4, augment=_VARIED, validation_split=0)
+_SLICES = replace(_FURTHER, learning_rate=1.5e-3, object_weight=4, augment=Augmentation.for_scans(paint_out=0.6))
+_MILD = Augmentation(rotation=15, zoom=0.1, stretch=0.05, brightness=0.15, gamma=0.15, noise=3, far=0.02, empty=0.02)
+_SETTLE = replace(_FURTHER, learning_rate=3e-4, augment=_MILD, seed=1)
 
 PRESETS = {
     LGG: Run(LGG, replace(_SLICES, epochs=52), {"steps": 2}),
-    DROSOPHILA: Run(DROSOPHILA, replace(_FURTHER, epochs=10, augment=Augmentation(rotation=30)), {"scale": 0.75}),
-    HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}),
-    ISIC: Run(ISIC, replace(_FURTHER, epochs=13), {"scale": 0.5}),
+    DROSOPHILA: Run(
+        DROSOPHILA,
+        replace(_FURTHER, epochs=10, augment=replace(_VARIED, rotation=30)),
+        {"scale": 0.75},
+        settle=replace(_SETTLE, epochs=4, augment=replace(_MILD, quarter_turns=0, flip_vertical=0.5, paint_out=0.6)),
+    ),
+    HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}, settle=replace(_SETTLE, epochs=5)),
+    ISIC: Run(ISIC, replace(_FURTHER, epochs=13), {"scale": 0.5}, settle=replace(_SETTLE, epochs=7)),
 }
 
 GATES = {
@@ -42,6 +54,7 @@ FULL = {
     name: replace(
         run,
         architecture="ChanVeseAttentionUNet" if name == LGG else "CBAMUNet",
+        settle=None,
         recipe=replace(run.recipe, epochs=150, steps_per_epoch=200, batch_size=32, validation_split=0.1),
     )
     for name, run in PRESETS.items()

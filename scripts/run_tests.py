@@ -1,4 +1,4 @@
-"""Runs every test on TensorFlow, and beside that the backend-dependent ones on JAX and on PyTorch."""
+"""Runs the tests: those marked `backend` on TensorFlow, JAX and PyTorch, and the others once."""
 
 import os
 import subprocess
@@ -6,22 +6,24 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SELECTIONS = {"tensorflow": [], "jax": ["-m", "backend"], "torch": ["-m", "backend"]}
+# The longest first, so that two cores finish together.
+RUNS = (("tensorflow", "not backend"), ("jax", "backend"), ("tensorflow", "backend"), ("torch", "backend"))
 
 
-def passes(backend: str) -> bool:
+def passes(run: tuple[str, str]) -> bool:
+    backend, marks = run
     finished = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-ra", "-p", "no:cacheprovider", *SELECTIONS[backend], *sys.argv[1:]],
+        [sys.executable, "-m", "pytest", "-q", "-ra", "--durations=5", "-p", "no:cacheprovider", "-m", marks],
         cwd=Path(__file__).parents[1],
         env=os.environ | {"KERAS_BACKEND": backend},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
     )
-    print(f"== {backend}\n{finished.stdout}", flush=True)
+    print(f"== {backend}: {marks}\n{finished.stdout}", flush=True)
     return finished.returncode == 0
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor(min(len(SELECTIONS), os.cpu_count() or 1)) as pool:
-        sys.exit(0 if all(list(pool.map(passes, SELECTIONS))) else 1)
+    with ThreadPoolExecutor(min(len(RUNS), os.cpu_count() or 1)) as pool:
+        sys.exit(0 if all(list(pool.map(passes, RUNS))) else 1)

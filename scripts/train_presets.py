@@ -57,12 +57,22 @@ def train(run: Run, out: Path, options: argparse.Namespace) -> str:
     """Trains unless the run is finished. Returns its speed."""
     if (out / "config.json").exists():
         return ""
-    start, speed = None if run.architecture else out / "start", Throughput()
-    if start:
-        starting_model(run.preset, options.weights).save_to_preset(start)
-    folder = options.data / FACTS[run.preset].data / "train"
-    settings = {"architecture": run.architecture, "arguments": run.arguments, "recipe": run.recipe}
-    kzoo.train(folder, out, preset=start, spec=FACTS[run.preset].spec, callbacks=[speed], verbose=2, **settings)  # type: ignore[arg-type]
+    facts, speed, start = FACTS[run.preset], Throughput(), None
+    if run.settle:
+        train(replace(run, settle=None), start := out / "first", options)
+    elif not run.architecture:
+        starting_model(run.preset, options.weights).save_to_preset(start := out / "start")
+    kzoo.train(
+        options.data / facts.data / "train",
+        out,
+        preset=start,
+        architecture=run.architecture,
+        arguments=run.arguments,
+        recipe=run.settle or run.recipe,
+        spec=facts.spec,
+        callbacks=[speed],
+        verbose=2,
+    )
     busy = f", GPU {np.mean(speed.busy):.0f}% busy" if speed.busy else ""
     return f", {speed.rate * run.recipe.batch_size:.0f} images/s{busy}"
 
@@ -101,7 +111,9 @@ def picture_gates(runs: Path, data: Path) -> None:
 def report(group: str, name: str, run: Run, options: argparse.Namespace) -> None:
     facts, out = FACTS[run.preset], options.runs / group / name
     if options.steps:
-        run = replace(run, recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2))
+        run = replace(
+            run, settle=None, recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2)
+        )
     if group == "peer":
         arguments = options.data / facts.data, json.dumps(asdict(run.recipe)), facts.spec.model_dump_json()
         peer = json.loads(run_process(options.peer_python, SCRIPTS / "train_peer.py", *arguments).splitlines()[-1])

@@ -33,7 +33,9 @@ class Augmentation:
         drop_channels: The chance that only the spec's stand-in channel is kept, if it has one; and about
             that of each other channel being replaced by it.
         far: The chance of a smaller, off-centre view.
-        empty: The chance of an empty example: the object painted out, or a blank field.
+        empty: The chance of an empty example.
+        paint_out: The share of those in which the object is painted out, rather than the field blank. It suits
+            distinct objects among look-alikes; what is left of a faint one teaches the model to miss it.
 
     Example:
         >>> train = kzoo.data.from_folder("scans/", augment=Augmentation(rotation=10, quarter_turns=0))
@@ -54,6 +56,7 @@ class Augmentation:
     drop_channels: float = 0.15
     far: float = 0.08
     empty: float = 0.04
+    paint_out: float = 0.0
 
     @classmethod
     def none(cls, **wanted: float) -> "Augmentation":
@@ -71,7 +74,7 @@ class Augmentation:
         """A uint8 image and its class numbers, varied together and cut to the spec's size."""
         image, mask = self._warp(image, mask, rng, spec)
         if rng.random() < self.empty:
-            image, mask = _emptied(image, mask, rng), np.zeros_like(mask)
+            image, mask = _emptied(image, mask, self.paint_out, rng), np.zeros_like(mask)
         if spec.stand_in and self.drop_channels:
             drops_all = rng.random() < self.drop_channels
             dropped = (rng.random(image.shape[2]) < self.drop_channels / 1.5) | drops_all
@@ -133,13 +136,13 @@ def _noise(size: int) -> np.ndarray:
     return np.rint(np.random.default_rng(0).normal(128, 32, size)).clip(0, 255).astype(np.uint8)
 
 
-def _emptied(image: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _emptied(image: np.ndarray, mask: np.ndarray, paint_out: float, rng: np.random.Generator) -> np.ndarray:
     side, channels = image.shape[1:]
     near = cv2.dilate(resize((mask > 0)[..., None].astype(np.float32), 32, 32), np.ones((3, 3))) > 0
-    kind = rng.random()
-    if kind < 0.4 or near.all():
+    kind, blank = rng.random(), 1 - paint_out
+    if kind < blank or near.all():
         shade = rng.choice([0, 255, rng.uniform(0, 255), rng.uniform(160, 255)])
-        colour = shade * np.exp(_within(rng, 0.15, channels) * rng.integers(2)) if kind < 0.3 else image[0, 0]
+        colour = shade * np.exp(_within(rng, 0.15, channels) * rng.integers(2)) if kind < 0.75 * blank else image[0, 0]
         field = colour * (1 + rng.uniform(-0.12, 0.12, (3, 3, 1)) * rng.integers(2))
         return resize(np.broadcast_to(field, (3, 3, channels)).clip(0, 255).astype(np.uint8), side, side)
     small = resize(image, 32, 32)

@@ -92,6 +92,8 @@ def train(
     )
     classes = len(data.spec.classes)
     arguments = {**(arguments or {}), "num_classes": classes + 1 if classes > 1 else 1}
+    if tiled and base and base.config.arguments.scale:
+        arguments.setdefault("scale", 1.0)  # native resolution all the way in
     with all_devices() as devices:
         keras.utils.set_random_seed(recipe.seed)
         if base:

@@ -51,7 +51,7 @@ def test_augmentation_moves_image_and_mask_together(tiled):
 
 def test_empty_examples_show_no_object():
     for seed in range(20):
-        image, mask = Augmentation.none(empty=1)(
+        image, mask = Augmentation.none(empty=1, paint_out=0.5)(
             picture(disc())[..., None], np.uint8(disc()), np.random.default_rng(seed), SPEC
         )
         assert not mask.any() and np.ptp(image) < 70

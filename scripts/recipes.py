@@ -38,7 +38,6 @@ PRESETS = {
         DROSOPHILA,
         replace(_FURTHER, epochs=10, augment=replace(_VARIED, rotation=30)),
         {"scale": 0.75},
-        settle=replace(_SETTLE, epochs=4, augment=replace(_MILD, quarter_turns=0, flip_vertical=0.5, paint_out=0.6)),
     ),
     HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}, settle=replace(_SETTLE, epochs=5)),
     ISIC: Run(ISIC, replace(_FURTHER, epochs=13), {"scale": 0.5}, settle=replace(_SETTLE, epochs=7)),

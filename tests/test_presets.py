@@ -6,6 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage
 
 import kzoo
 from kzoo.hub.catalogue import BUILT_IN, describe
@@ -16,10 +17,12 @@ STORED = ROOT / "tests" / "saved" / "probabilities.json"
 
 
 def sampled_probabilities(name):
-    """Along a row that crosses a drawn object, which is bright for the MRI preset and dark for the others."""
-    head, spot = disc((256, 256), [128, 128], 95), disc((256, 256), [120, 150], 28 if "lgg" in name else 70)
-    levels = 70 * head + 70 * spot if "lgg" in name else 200 - 90 * spot
-    image = levels[..., None] * np.array([0.9, 0.8, 1.0]) + np.random.default_rng(0).normal(0, 3, (256, 256, 3))
+    """Along a row that crosses a drawn object: a bright spot in a head, or a brown one on pink."""
+    is_mri = "lgg" in name
+    head, spot = disc((256, 256), [128, 128], 95), disc((256, 256), [120, 150], 28 if is_mri else 60)
+    spot = ndimage.gaussian_filter(np.float64(spot), 3)[..., None]
+    image = 60 * (head[..., None] + spot) if is_mri else np.array([215, 170, 160]) - spot * [100, 105, 105]
+    image = image + np.random.default_rng(0).normal(0, 3, (256, 256, 3))
     return kzoo.from_preset(name).predict_on_batch(np.float32(image.clip(0, 255))[None])[0, 120, ::2, 0]
 
 

@@ -60,7 +60,7 @@ def find_contours(values: Any, level: float | None = None, *, tile: int | None =
 
 def _trace_labels(image: np.ndarray, left: int, top: int) -> tuple[Traced, np.ndarray]:
     inside = image if image.dtype == bool else image != 0
-    (rows,) = inside.any(1).nonzero()
+    (rows,) = np.nonzero(inside.any(1))
     if not len(rows):
         return trace_binary([]), np.empty(0, np.int64)
     band = np.s_[rows[0] : rows[-1] + 1]

@@ -77,7 +77,7 @@ class Augmentation:
             image, mask = _emptied(image, mask, self.paint_out, rng), np.zeros_like(mask)
         if spec.stand_in and self.drop_channels:
             drops_all = rng.random() < self.drop_channels
-            dropped = (rng.random(image.shape[2]) < self.drop_channels / 1.5) | drops_all
+            dropped = np.logical_or(rng.random(image.shape[2]) < self.drop_channels / 1.5, drops_all)
             if dropped.any():
                 image = image.take(np.where(dropped, spec.channels.index(spec.stand_in), range(len(dropped))), -1)
         return self._recolour(image, rng), mask

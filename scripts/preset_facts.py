@@ -102,6 +102,7 @@ FACTS = {
             limits=(
                 "It saw dermoscopy alone, not ordinary photographs. It was not tested by skin tone.",
                 "It is least sure of faint lesions, whose reference outlines vary too.",
+                "It can pass over a large, sharp-edged patch of one flat colour.",
                 "It says where a lesion is, not what it is.",
             ),
         ),

@@ -20,7 +20,8 @@ def sampled_probabilities(name):
     """Along a row that crosses a drawn object: a bright spot in a head, or a brown one on pink."""
     is_mri = "lgg" in name
     head, spot = disc((256, 256), [128, 128], 95), disc((256, 256), [120, 150], 28 if is_mri else 60)
-    spot = ndimage.gaussian_filter(np.float64(spot), 3)[..., None]
+    mottling = 1 + ndimage.gaussian_filter(np.random.default_rng(1).normal(0, 2, spot.shape), 3)
+    spot = (ndimage.gaussian_filter(np.float64(spot), 3) * mottling)[..., None]
     image = 60 * (head[..., None] + spot) if is_mri else np.array([215, 170, 160]) - spot * [100, 105, 105]
     image = image + np.random.default_rng(0).normal(0, 3, (256, 256, 3))
     return kzoo.from_preset(name).predict_on_batch(np.float32(image.clip(0, 255))[None])[0, 120, ::2, 0]

@@ -1,6 +1,7 @@
 """`tf.data` pipelines over a labelled folder. They feed `model.fit` on every backend."""
 
 import contextlib
+import os
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -160,7 +161,8 @@ def _batched(
         shapes = [(batch_size, spec.size, spec.size, width) for width in (len(spec.channels), 1)]
         return tuple(tf.cast(tf.ensure_shape(a, shape), tf.float32) for a, shape in zip(arrays, shapes, strict=True))
 
-    dataset = steps.map(load, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True).prefetch(2)
+    # Autotuning starts each epoch with one thread, and a short epoch is over before it adds more.
+    dataset = steps.map(load, num_parallel_calls=min(os.cpu_count() or 1, 8), deterministic=True).prefetch(2)
     dataset.spec = spec
     return dataset
 

@@ -68,7 +68,10 @@ class Sample:
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The uint8 image and its class numbers."""
-        return self.image.get(), self.numbers.take(self.mask.get())
+        indices = self.mask.get()
+        if indices.dtype == np.uint8:  # several times faster than indexing
+            return self.image.get(), cv2.LUT(indices, np.resize(self.numbers, 256))
+        return self.image.get(), self.numbers.take(indices)
 
 
 @dataclass(frozen=True)

@@ -76,22 +76,24 @@ def _propagated(mask: Tensor) -> Tensor:
     padded = pad_sides(mask, 1)
     neighbours = padded[:, 2:, 1:-1], padded[:, :-2, 1:-1], padded[:, 1:-1, 2:], padded[:, 1:-1, :-2]
     at_mask = ops.max(ops.stack([mask, *neighbours]), 0) > 0.5
-    # Distances are held less `far`, so that zero padding reads as "nothing there".
-    nearness = ops.where(at_mask, 1 - mask - far, 0.0)
-    rows, columns = (side or _LONGEST_SIDE for side in mask.shape[1:3])
-    for dy, dx in _STEPS:
-        while dy < rows and abs(dx) < columns:  # doubling the step reaches every multiple of it
-            nearness = ops.minimum(nearness, _least_at(nearness, dy, dx) + math.hypot(dy, dx))
-            dy, dx = 2 * dy, 2 * dx
-    return nearness + far
+    moves = _moves(*(side or _LONGEST_SIDE for side in mask.shape[1:3]))
+    steps, lengths = ops.convert_to_tensor(moves, "int32"), ops.convert_to_tensor(np.hypot(*moves.T), "float32")
+    rows, columns = ops.arange(height, dtype="int32"), ops.arange(width, dtype="int32")
+
+    def moved(distance: Tensor, step: Tensor) -> Tensor:
+        # A step cut short at the border is still a real path, and no longer than it is charged for.
+        distance = ops.take(distance, ops.clip(rows + step[0], 0, height - 1), 1)
+        return ops.take(distance, ops.clip(columns + step[1], 0, width - 1), 2)
+
+    def relax(index: Tensor, distance: Tensor) -> Tensor:
+        nearest = ops.minimum(moved(distance, steps[index]), moved(distance, -steps[index]))
+        return ops.reshape(ops.minimum(distance, nearest + lengths[index]), ops.shape(distance))
+
+    # A loop, because XLA would fuse unrolled steps and then compute each of them many times over.
+    return ops.fori_loop(0, len(moves), relax, ops.where(at_mask, 1 - mask, far))
 
 
-def _least_at(maps: Tensor, dy: int, dx: int) -> Tensor:
-    """For each pixel, the lesser of the values a step ahead and a step behind."""
-    _, height, width, _ = ops.shape(maps)
-    top, side = dy, abs(dx)
-    if not isinstance(height, int) or not isinstance(width, int):
-        top, side = ops.minimum(top, height), ops.minimum(side, width)
-    padded = ops.pad(maps, ((0, 0), (top, top), (side, side), (0, 0)))
-    ahead, behind = (2 * side, 0) if dx > 0 else (0, 2 * side)
-    return ops.minimum(padded[:, 2 * top :, ahead : ahead + width], padded[:, :height, behind : behind + width])
+def _moves(height: int, width: int) -> np.ndarray:
+    """Each step, doubled for as long as it fits: together they reach every multiple of it."""
+    doubled = (np.multiply(step, 2**power) for step in _STEPS for power in range(max(height, width).bit_length()))
+    return np.array([move for move in doubled if move[0] <= height and abs(move[1]) <= width])

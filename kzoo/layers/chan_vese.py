@@ -66,19 +66,25 @@ class ChanVese(Float32Layer):
 
     def _step(self, image: Tensor, phi: Tensor) -> Tensor:
         inside, outside = self._region_means(image, phi)
-        misfit = self.lambda2 * ops.square(image - outside) - self.lambda1 * ops.square(image - inside)
-        if image.shape[-1] != 1:
-            misfit = ops.mean(misfit, -1, keepdims=True)
         curvature, stiffness = self._curvature(phi)
-        force = self.mu * curvature + misfit - self.nu
-        return phi + force / ((1 + ops.square(phi)) / self.dt + self.mu * stiffness)
+        force = self.mu * curvature + self._push(image, inside, outside)
+        return phi + force / ((1 + phi * phi) / self.dt + self.mu * stiffness)
 
     def _region_means(self, image: Tensor, phi: Tensor) -> list[Tensor]:
-        inside = ops.sigmoid(phi) if self.soft_regions else ops.cast(phi > 0, "float32")
-        return [
-            ops.sum(image * region, _IMAGE_AXES, keepdims=True) / (ops.sum(region, _IMAGE_AXES, keepdims=True) + 1e-3)
-            for region in (inside, 1 - inside)
-        ]
+        if self.soft_regions:
+            inside = ops.sigmoid(phi)
+            parts = [(image * region, region) for region in (inside, 1 - inside)]
+        else:  # XLA sums a selection three times faster than a product
+            parts = [(ops.where(region, image, 0.0), ops.cast(region, "float32")) for region in (phi > 0, phi <= 0)]
+        return [_total(values) / (_total(region) + 1e-3) for values, region in parts]
+
+    def _push(self, image: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
+        """`λ2 (image - outside)² - λ1 (image - inside)² - ν`, as a polynomial, which takes fewer passes."""
+        slope = 2 * (self.lambda1 * inside - self.lambda2 * outside)
+        if self.lambda1 != self.lambda2:
+            slope = slope + (self.lambda2 - self.lambda1) * image
+        push = slope * image + (self.lambda2 * outside * outside - self.lambda1 * inside * inside - self.nu)
+        return push if image.shape[-1] == 1 else ops.mean(push, -1, keepdims=True)
 
     def _curvature(self, phi: Tensor) -> tuple[Tensor, Tensor]:
         """The pull of the four neighbours, and the sum of their weights (Getreuer 2012, eq. 22)."""
@@ -95,6 +101,11 @@ class ChanVese(Float32Layer):
 
     def compute_output_shape(self, image_shape: Shape, level_set_shape: Shape | None = None) -> Shape:
         return (*image_shape[:3], 1)
+
+
+def _total(maps: Tensor) -> Tensor:
+    """The sum over each image. One axis at a time is faster in XLA."""
+    return ops.sum(ops.sum(maps, 1, keepdims=True), 2, keepdims=True)
 
 
 def _divide(numerator: Tensor, denominator: Tensor) -> Tensor:

@@ -51,8 +51,11 @@ class ConvNorm(Layer):
         bias = ops.cast(norm.beta - norm.moving_mean * gain, inputs.dtype)
         # A fixed normalisation is a gain and a bias. Put the gain on the kernel where that is the smaller.
         if self.kernel.shape[2] * self.filters <= 128 * 128:
-            return self._convolve(inputs, self.kernel * gain) + bias
-        return self._convolve(inputs, self.kernel) * ops.cast(gain, inputs.dtype) + bias
+            outputs = self._convolve(inputs, self.kernel * gain)
+        else:
+            outputs = self._convolve(inputs, self.kernel) * ops.cast(gain, inputs.dtype)
+        outputs += bias  # in place on PyTorch, where a new array costs more than the sum
+        return outputs
 
     def _convolve(self, inputs: Tensor, kernel: Tensor) -> Tensor:
         kernel = ops.cast(kernel, inputs.dtype)

@@ -1,6 +1,5 @@
 """Differentiable distance transforms of soft masks."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,17 @@ from keras import ops
 from kzoo.layers.base import Float32Layer, Shape, Tensor, require_positive, serializable
 from kzoo.layers.convolution import pad_sides
 
-# Paths made of these steps and their opposites are at most 1.31% longer than the straight line.
-_STEPS = [(dy, dx) for dy in range(4) for dx in range(-3, 4) if math.gcd(dy, dx) == 1 and (dy, dx) > (0, 0)]
-_LONGEST_SIDE = 2**14  # assumed where a graph is traced without sizes
+# Distances are packed with indices into int32, which these limits just fill.
+_REACH, _PLACES, _BLOCK = 2**13 - 1, 2**17, 16
 
 
 @serializable
 class DistanceTransform(Float32Layer):
     """The distance in pixels to a mask with values in 0..1, for each channel on its own.
 
-    By default it reaches the whole image. On a hard mask it is never below SciPy's exact transform and at
-    most 1.31% above it. A soft mask's edge is its 0.5 level, placed within the pixel by the values beside
-    it, which are also where gradients go. With no edge to measure from, the distance is height plus width.
+    By default it is exact on a hard mask, up to 8,191 pixels, where it levels off. A soft mask's edge is its
+    0.5 level, placed within the pixel by the values beside it, which are also where gradients go. With no edge
+    to measure from, the distance is height plus width.
 
     With a `radius` it is the convolution of Makaroff and Cohen (eq. 6), `-λ log(mask * exp(-d / λ))`. That
     is smooth in every pixel and cheap, but only approximates a distance, and levels off at the radius.
@@ -44,7 +42,7 @@ class DistanceTransform(Float32Layer):
         mask = ops.clip(ops.cast(inputs, "float32"), 0.0, 1.0)
         if self.signed:
             mask = ops.concatenate([1 - mask, mask], -1)
-        distance = _propagated(mask) if self.radius is None else _convolved(mask, self.radius, self.softness)
+        distance = _exact(mask) if self.radius is None else _convolved(mask, self.radius, self.softness)
         if not self.signed:
             return distance
         to_outside, to_inside = ops.split(distance, 2, -1)
@@ -70,30 +68,55 @@ def _convolved(mask: Tensor, radius: int, softness: float) -> Tensor:
     return -softness * ops.log(nearby)
 
 
-def _propagated(mask: Tensor) -> Tensor:
+def _exact(mask: Tensor) -> Tensor:
+    """The nearest mask pixel in each row, then the nearest of those. Only the values picked carry gradients."""
+    if (mask.shape[2] or 0) > _PLACES:
+        raise ValueError(f"The mask must be at most {_PLACES} pixels wide. Received: shape={mask.shape}")
     _, height, width, _ = ops.shape(mask)
-    far = ops.cast(height + width, "float32")
-    padded = pad_sides(mask, 1)
-    neighbours = padded[:, 2:, 1:-1], padded[:, :-2, 1:-1], padded[:, 1:-1, 2:], padded[:, 1:-1, :-2]
-    at_mask = ops.max(ops.stack([mask, *neighbours]), 0) > 0.5
-    moves = _moves(*(side or _LONGEST_SIDE for side in mask.shape[1:3]))
-    steps, lengths = ops.convert_to_tensor(moves, "int32"), ops.convert_to_tensor(np.hypot(*moves.T), "float32")
-    rows, columns = ops.arange(height, dtype="int32"), ops.arange(width, dtype="int32")
-
-    def moved(distance: Tensor, step: Tensor) -> Tensor:
-        # A step cut short at the border is still a real path, and no longer than it is charged for.
-        distance = ops.take(distance, ops.clip(rows + step[0], 0, height - 1), 1)
-        return ops.take(distance, ops.clip(columns + step[1], 0, width - 1), 2)
-
-    def relax(index: Tensor, distance: Tensor) -> Tensor:
-        nearest = ops.minimum(moved(distance, steps[index]), moved(distance, -steps[index]))
-        return ops.reshape(ops.minimum(distance, nearest + lengths[index]), ops.shape(distance))
-
-    # A loop, because XLA would fuse unrolled steps and then compute each of them many times over.
-    return ops.fori_loop(0, len(moves), relax, ops.where(at_mask, 1 - mask, far))
+    along_row, column = (_transposed(found) for found in _nearest_in_line(_transposed(mask > 0.5)))
+    squared, row = _nearest_across_lines(along_row * along_row)
+    nearest = ops.take_along_axis(ops.take_along_axis(mask, column, 2), row, 1)
+    distance = ops.where(squared > 1, ops.sqrt(ops.cast(squared, "float32")) + (1 - nearest), 1 - mask)
+    return ops.where(squared < _REACH**2, distance, ops.cast(ops.minimum(height + width, _REACH), "float32"))
 
 
-def _moves(height: int, width: int) -> np.ndarray:
-    """Each step, doubled for as long as it fits: together they reach every multiple of it."""
-    doubled = (np.multiply(step, 2**power) for step in _STEPS for power in range(max(height, width).bit_length()))
-    return np.array([move for move in doubled if move[0] <= height and abs(move[1]) <= width])
+def _transposed(maps: Tensor) -> Tensor:
+    return ops.transpose(maps, (0, 2, 1, 3))
+
+
+def _nearest_in_line(is_mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Along axis 1, the distance to the nearest mask pixel and its index, by steps that double."""
+    length = ops.shape(is_mask)[1]
+    places = ops.arange(length, dtype="int32")
+
+    def relax(_: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        keys, step = state
+        before, after = (ops.take(keys, ops.clip(places + shift, 0, length - 1), 1) for shift in (-step, step))
+        return ops.reshape(ops.minimum(keys, ops.minimum(before, after) + step * _PLACES), ops.shape(keys)), 2 * step
+
+    # A key is a distance with an index in its low bits, so one minimum finds both.
+    keys = ops.where(is_mask, ops.reshape(places, (-1, 1, 1)), _REACH * _PLACES)
+    doublings = min(is_mask.shape[1] or _REACH, _REACH).bit_length()
+    keys, _ = ops.fori_loop(0, doublings, relax, (keys, ops.convert_to_tensor(1, "int32")))
+    return ops.right_shift(keys, _PLACES.bit_length() - 1), ops.bitwise_and(keys, _PLACES - 1)
+
+
+def _nearest_across_lines(squared: Tensor) -> tuple[Tensor, Tensor]:
+    """Along axis 1, the least of `squared` plus the squared offset, and the index where it is found."""
+    shape = batch, length, width, channels = ops.shape(squared)
+    places, slots = ops.arange(length, dtype="int32"), ops.arange(_BLOCK, dtype="int32")
+    costs = ops.reshape(squared * _BLOCK, (batch, length, width * channels))
+
+    def try_block(block: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        best, best_block = state
+        lines = ops.minimum(block * _BLOCK + slots, length - 1)
+        offsets = ops.minimum(ops.abs(lines[:, None] - places), _REACH)
+        tolls, sources, keys = offsets * offsets * _BLOCK + slots[:, None], ops.take(costs, lines, 1), best
+        for slot in range(_BLOCK):  # XLA makes these one pass, which is faster than its reduction
+            keys = ops.minimum(keys, sources[:, slot, None] + tolls[slot, :, None])
+        return ops.reshape(keys, ops.shape(best)), ops.where(keys < best, block, best_block)
+
+    start = ops.full_like(costs, _REACH**2 * _BLOCK), ops.zeros_like(costs)
+    keys, block = ops.fori_loop(0, (length + _BLOCK - 1) // _BLOCK, try_block, start)
+    index = block * _BLOCK + ops.bitwise_and(keys, _BLOCK - 1)
+    return ops.reshape(ops.right_shift(keys, _BLOCK.bit_length() - 1), shape), ops.reshape(index, shape)

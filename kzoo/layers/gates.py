@@ -103,5 +103,8 @@ class ChanVeseAttentionGate(Gate):
     def logits(self, inputs: Sequence[Tensor]) -> Tensor:
         skip, below, image = inputs
         start = self.distance(ops.sigmoid(self.alpha.logits([skip, below])))
-        picture = self.project(skip) + ops.sigmoid(resize_like(image, skip))
-        return self.chan_vese(ops.sigmoid(self.gamma(picture)), start)
+        # γ is linear in the projected skip, so one narrow kernel stands for both.
+        kernel = ops.matmul(ops.cast(self.project.kernel, "float32"), self.gamma.kernel)
+        from_skip = ops.conv(skip, ops.cast(kernel, skip.dtype), data_format="channels_last")
+        picture = ops.cast(from_skip, "float32") + self.gamma(ops.sigmoid(resize_like(image, skip)))
+        return self.chan_vese(ops.sigmoid(picture), start)

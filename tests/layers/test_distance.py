@@ -18,20 +18,20 @@ def transform(masks, **options):
     return np.moveaxis(model.predict_on_batch(np.stack(masks, -1)[None].astype("float32"))[0], -1, 0)
 
 
-def test_is_within_its_stated_error_of_scipy_however_far_from_the_mask(rng):
+def test_equals_scipy_however_far_from_the_mask(rng):
     masks = [disc((60, 120), [1, 2], 0), *(rng.random((60, 120)) < share for share in (0.001, 0.05, 0.9))]
     for mask, distance in zip(masks, transform(masks), strict=True):
-        assert (distance >= exact(~mask) - 1e-3).all() and (distance <= 1.0131 * exact(~mask) + 1e-3).all()
+        np.testing.assert_allclose(distance, exact(~mask), rtol=1e-6)
 
 
 def test_signed_is_positive_inside_and_right_for_soft_masks():
     mask = disc((40, 40), radius=9)
     expected = exact(mask) - exact(~mask)
     hard, hazy, blurred = transform([mask, 0.1 + 0.8 * mask, special.expit(expected / 2)], signed=True)
-    np.testing.assert_allclose(hard, expected, rtol=0.0131, atol=1e-3)
+    np.testing.assert_allclose(hard, expected, rtol=1e-6)
     for soft in (hazy, blurred):
         np.testing.assert_array_equal(soft > 0, mask)
-        np.testing.assert_allclose(soft, expected, rtol=0.0131, atol=1.1)
+        np.testing.assert_allclose(soft, expected, atol=1)
 
 
 def test_works_in_a_graph_traced_without_sizes():
@@ -39,7 +39,13 @@ def test_works_in_a_graph_traced_without_sizes():
     for shape in ((3, 2), (2, 5), (4, 3), (6, 7)):
         mask = disc(shape, [0, 1], 0)
         distance = model.predict_on_batch(mask[None, ..., None].astype("float32"))
-        np.testing.assert_allclose(distance[0, ..., 0], exact(~mask), rtol=0.0131, atol=1e-4)
+        np.testing.assert_allclose(distance[0, ..., 0], exact(~mask), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(2, 8300), (8300, 2)])
+def test_levels_off_at_its_reach(shape):
+    mask = disc(shape, [0, 0], 0)
+    np.testing.assert_allclose(transform([mask])[0], np.minimum(exact(~mask), 8191), rtol=1e-6)
 
 
 def test_an_empty_mask_is_far_from_everywhere():

@@ -14,6 +14,7 @@ from kzoo.data.augmentation import Augmentation
 from kzoo.data.labels import Labels
 from kzoo.data.samples import LabelledFolder, Sample, load_folder, spec_for, training_pairs
 from kzoo.errors import InputError
+from kzoo.io import read_scan
 from kzoo.io.atomic import AnyPath
 from kzoo.io.sources import Channels
 from kzoo.spec import ImageSpec
@@ -60,7 +61,7 @@ def from_folder(
         >>> model.fit(train, validation_data=validation, epochs=20)
     """
     pairs = training_pairs(folder, channels)
-    spec = spec or spec_for(pairs[0], channels)
+    spec = spec or spec_for(read_scan(pairs[0].image), channels)
     data = load_folder(pairs, spec, validation_split, group_by=group_by, labels=labels, channels=channels, seed=seed)
     batches = TrainingBatches(data, batch_size, augment, seed)
     # Each pass draws a new epoch, and so a new order and new augmentation.

@@ -16,7 +16,7 @@ from kzoo.data.grouping import group_cases, validation_groups
 from kzoo.data.labels import BINARY_VALUES, Labels, class_numbers, find_classes, shown
 from kzoo.data.pairing import Pair, find_pairs, fingerprint, read_all
 from kzoo.errors import InputError
-from kzoo.io import Intensity, read_scan
+from kzoo.io import Intensity, Scan
 from kzoo.io.atomic import AnyPath
 from kzoo.io.intensity import eight_bit_scale, model_input, resize
 from kzoo.io.masks import labels_in
@@ -99,17 +99,16 @@ class LabelledFolder:
     are_scans: bool
 
 
-def spec_for(pair: Pair, channels: Channels | None) -> ImageSpec:
+def spec_for(scan: Scan, channels: Channels | None) -> ImageSpec:
     """The default spec with this file's channels. Grey is taken as RGB, as presets take it."""
-    count = read_scan(pair.image).pixels.shape[-1]
+    count = scan.pixels.shape[-1]
     if count > MAX_CHANNELS and not channels:
-        raise InputError(f"{pair.image}: has {count} channels; the limit is {MAX_CHANNELS}")
+        raise InputError(f"{scan.name}: has {count} channels; the limit is {MAX_CHANNELS}")
     return ImageSpec(channels=tuple(channels) if channels else default_channels(3 if count == 1 else count))
 
 
-def wants_range_scaling(pair: Pair) -> bool:
+def wants_range_scaling(scan: Scan) -> bool:
     """Whether this is a deep picture, whose brightness says nothing without its camera's settings."""
-    scan = read_scan(pair.image)
     return scan.kind == "picture" and not eight_bit_scale(scan)
 
 
@@ -138,16 +137,8 @@ def load_folder(
         fingerprints += [] if group in held_out else [case.fingerprint]
     log.info("Read %d pairs. %s.", len(pairs), "; ".join(f"{name} = {shown(v)}" for name, v in classes.items()))
     if held_out:
-        log.info(
-            "Validation: %d of %d groups (%d of %d samples), grouped %s.",
-            *(
-                len(held_out),
-                len(set(grouping.groups)),
-                len(validation),
-                len(validation) + len(train),
-                grouping.how,
-            ),
-        )
+        counts = len(held_out), len(set(grouping.groups)), len(validation), len(validation) + len(train)
+        log.info("Validation: %d of %d groups (%d of %d samples), grouped %s.", *counts, grouping.how)
     return LabelledFolder(train, validation, spec, fingerprints, bool(spec.stand_in) or cases[0].is_scan)
 
 

@@ -49,6 +49,10 @@ class Seen:
             frozenset((*provenance.public_images, *own_images)),
         )
 
+    @classmethod
+    def by(cls, preset: Preset) -> "Seen":
+        return cls.of(preset.provenance, recorded_images(preset))
+
     def has_name(self, name: PurePosixPath) -> bool:
         words = _words(str(name))
         runs = (words[start : start + length] for start in range(len(words)) for length in range(1, _LONGEST_ID + 1))

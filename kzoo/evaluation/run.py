@@ -9,17 +9,17 @@ import numpy as np
 from kzoo.data.labels import Labels, class_numbers
 from kzoo.data.pairing import find_pairs
 from kzoo.data.seen import Seen
-from kzoo.evaluation.cases import survey
+from kzoo.evaluation.cases import Survey, survey
 from kzoo.evaluation.scores import score_masks
 from kzoo.evaluation.summary import Evaluation
 from kzoo.hub.catalogue import open_preset
-from kzoo.inference.cleaning import largest_components
 from kzoo.inference.engine import EngineName, network_for
 from kzoo.inference.network import Network
-from kzoo.inference.result import expected_dice
+from kzoo.inference.result import expected_dice, largest_across
 from kzoo.io.atomic import AnyPath
 from kzoo.io.sources import Channels
 from kzoo.report.views import View, slice_views
+from kzoo.spec import ImageSpec
 from kzoo.workers import Progress, overlapped
 
 if TYPE_CHECKING:
@@ -58,29 +58,32 @@ def evaluate(
         >>> evaluation.save("scores/")
     """
     pairs = find_pairs(folder, channels)
+
+    def surveyed(spec: ImageSpec, seen: Seen) -> Survey:
+        seen = Seen() if include_trained else seen
+        return survey(pairs, spec, seen, labels=labels, group_by=group_by, channels=channels, spacing=spacing)
+
     if isinstance(preset, str | os.PathLike):
-        network = network_for(open_preset(preset), engine)
+        opened = open_preset(preset)
+        found = surveyed(opened.config.spec, Seen.by(opened))  # first, so that a refusal does not wait for a compile
+        network = network_for(opened, engine)
     else:
         network = preset if isinstance(preset, Network) else preset.network
-    seen = Seen() if include_trained else network.seen()
-    found = survey(pairs, network.spec, seen, labels=labels, group_by=group_by, channels=channels, spacing=spacing)
+        found = surveyed(network.spec, network.seen())
 
     def score(name: str) -> tuple[list[dict[str, Any]], list[View]]:
-        predictions, truths, agreements, views = [], [], [], []
+        results, truths = [], []
         for pair in found.cases[name]:
             scan, values = pair.read(network.spec, channels)
-            result = network.segment(scan, spacing=spacing, largest=largest and len(found.cases[name]) == 1, **options)
-            predictions.append(result.labels)
+            results.append(network.segment(scan, spacing=spacing, **options))
             truths.append(class_numbers(values, found.classes))
-            agreements.append(result.agreement)
-            views += slice_views(result, truths[-1])
-        prediction, truth = np.concatenate(predictions), np.concatenate(truths)
-        if largest and len(predictions) > 1:
-            prediction = largest_components(prediction)
+        results = largest_across(results) if largest else results
+        views = [view for result, truth in zip(results, truths, strict=True) for view in slice_views(result, truth)]
+        prediction, truth = np.concatenate([result.labels for result in results]), np.concatenate(truths)
         if len(truth) == 1:
             prediction, truth = prediction[0], truth[0]
-        steps = (result.scan.spacing or ())[: truth.ndim][::-1] if found.is_calibrated else 1.0
-        about = {"confidence": expected_dice(agreements)}
+        steps = (results[0].scan.spacing or ())[: truth.ndim][::-1] if found.is_calibrated else 1.0
+        about = {"confidence": expected_dice([result.agreement for result in results])}
         rows = [
             {"case": name, "class": title} | score_masks(prediction == number, truth == number, steps) | about
             for number, title in enumerate(network.spec.classes, 1)

@@ -14,7 +14,7 @@ import numpy as np
 
 from kzoo import __version__
 from kzoo.cache import cache_folder
-from kzoo.data.seen import Seen, recorded_images
+from kzoo.data.seen import Seen
 from kzoo.errors import InputError
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.preset import Preset
@@ -133,7 +133,7 @@ class Engine(Network):
         return self._graph.output_names[1:]
 
     def seen(self) -> Seen:
-        return Seen.of(self._preset.provenance, recorded_images(self._preset))
+        return Seen.by(self._preset)
 
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
         return self._graph.run(batch)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kzoo.contours import Contours, find_contours
-from kzoo.inference.cleaning import clean_mask
+from kzoo.inference.cleaning import clean_mask, largest_components
 from kzoo.inference.measurements import measurement_rows, volumes_ml
 from kzoo.io import Intensity, Scan
 from kzoo.io.atomic import AnyPath
@@ -122,10 +122,7 @@ class Segmentation:
         if shares.shape[-1] == 1:
             foreground, chosen = shares, shares[labels > 0]
         else:
-            foreground, chosen = (
-                shares[..., 1:],
-                np.take_along_axis(shares, labels[..., None], -1)[labels > 0],
-            )
+            foreground, chosen = shares[..., 1:], np.take_along_axis(shares, labels[..., None], -1)[labels > 0]
         # The faint haze over a wide background says nothing about the outline.
         return 2 * float(chosen.sum()), float(foreground[foreground > 0.02].sum()) + chosen.size
 
@@ -159,6 +156,13 @@ class Segmentation:
         from kzoo.report.figures import plot_result
 
         return plot_result(self, ax, fullest_slice(self.labels) if index is None else index)
+
+
+def largest_across(results: Sequence[Segmentation]) -> list[Segmentation]:
+    """The results of one volume's files, in order, with only each class's largest 3D component left."""
+    kept = largest_components(np.concatenate([result.labels for result in results]))
+    ends = np.cumsum([len(result.labels) for result in results])
+    return [replace(result, _cleaned=part) for result, part in zip(results, np.split(kept, ends[:-1]), strict=True)]
 
 
 def expected_dice(agreements: Sequence[tuple[float, float]]) -> float:

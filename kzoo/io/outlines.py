@@ -30,6 +30,10 @@ def colour_of(label: int) -> tuple[int, int, int]:
     return COLOURS[(label - 1) % len(COLOURS)]
 
 
+def hex_colour_of(label: int) -> str:
+    return "#" + bytes(colour_of(label)).hex()
+
+
 class _Object(NamedTuple):
     slice: int
     label: int
@@ -165,7 +169,7 @@ def _write_svg(path: Path, outlines: _Outlines) -> None:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">'
     ]
     for found in outlines.objects():
-        colour, name = "#" + bytes(colour_of(found.label)).hex(), "".join(filter(str.isprintable, found.name))
+        colour, name = hex_colour_of(found.label), "".join(filter(str.isprintable, found.name))
         lines.append(
             f'<path d="{svg_path(found.rings)}" fill="{colour}" fill-opacity="0.25" fill-rule="evenodd" '
             f'stroke="{colour}" stroke-linejoin="round"><title>{html.escape(name)}</title></path>'

@@ -8,7 +8,7 @@ import numpy as np
 
 from kzoo.contours import find_contours
 from kzoo.io.intensity import resize
-from kzoo.io.outlines import colour_of, svg_path
+from kzoo.io.outlines import hex_colour_of, svg_path
 from kzoo.io.pictures import encode_picture
 from kzoo.report.overlay import preview
 
@@ -50,5 +50,5 @@ def _paths(labels: np.ndarray, classes: int, height: int, width: int) -> list[li
     for number in range(1, classes + 1) if labels.any() else ():
         rings = find_contours(resize((labels == number)[..., None] * np.uint8(255), height, width), 127.5)
         points = [np.rint((ring[:: 1 + (len(ring) > 40)] + 0.5) * _UNITS).astype(int) for ring in rings]
-        paths.append(["#" + bytes(colour_of(number)).hex(), svg_path(points)])
+        paths.append([hex_colour_of(number), svg_path(points)])
     return paths

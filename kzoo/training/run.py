@@ -12,7 +12,6 @@ import tensorflow as tf
 
 from kzoo.data.datasets import TrainingBatches, fill_batches, validation_batches
 from kzoo.data.labels import Labels
-from kzoo.data.pairing import Pair
 from kzoo.data.samples import LabelledFolder, load_folder, spec_for, training_pairs, wants_range_scaling
 from kzoo.data.seen import record_seen
 from kzoo.errors import InputError, TrainingError, listing
@@ -20,6 +19,7 @@ from kzoo.hub.catalogue import open_preset
 from kzoo.hub.loading import build_model
 from kzoo.hub.preset import CONFIG, Preset
 from kzoo.hub.saving import check_destination
+from kzoo.io import Scan, read_scan
 from kzoo.io.atomic import AnyPath, replacing
 from kzoo.io.sources import OUTPUT_MARKER, Channels
 from kzoo.io.tables import write_csv
@@ -80,7 +80,7 @@ def train(
     base = None if architecture else open_preset(preset or DEFAULT_PRESET)
     pairs = training_pairs(folder, channels)
     changes = {name: value for name, value in (("size", size), ("tiled", tiled)) if value is not None}
-    spec = (spec or _default_spec(pairs[0], base, channels)).replace(**changes)
+    spec = (spec or _default_spec(read_scan(pairs[0].image), base, channels)).replace(**changes)
     data = load_folder(
         pairs,
         spec,
@@ -128,7 +128,7 @@ def _check_request(out: Path, preset: AnyPath | None, architecture: str | None, 
         raise TrainingError(f"{out}: already holds a model. Choose another folder, or replace it with --restart.")
 
 
-def _default_spec(first: Pair, base: Preset | None, channels: Channels | None) -> ImageSpec:
+def _default_spec(first: Scan, base: Preset | None, channels: Channels | None) -> ImageSpec:
     spec = base.config.spec.replace(expects=ImageSpec().expects) if base else spec_for(first, channels)
     return spec.replace(scaling="range") if wants_range_scaling(first) else spec
 

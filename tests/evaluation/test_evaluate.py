@@ -40,7 +40,9 @@ def test_largest_is_taken_over_a_patients_whole_volume(tmp_path, bright):
     write_patients(tmp_path, "{}/{}")
     clean = kzoo.evaluate(tmp_path, bright).mean()
     save(tmp_path / "a" / "11.png", picture(disc(radius=3)))
-    assert kzoo.evaluate(tmp_path, bright).mean() < clean == kzoo.evaluate(tmp_path, bright, largest=True).mean()
+    stray, filtered = (kzoo.evaluate(tmp_path, bright, largest=largest) for largest in (False, True))
+    assert stray.mean() < clean == filtered.mean()
+    assert stray.views["a"][11]["prediction"] and not filtered.views["a"][11]["prediction"]
 
 
 def test_cases_it_was_trained_on_are_left_out(tmp_path):

@@ -1,4 +1,7 @@
 import csv
+import subprocess
+import sys
+import time
 
 import keras
 import numpy as np
@@ -9,6 +12,7 @@ from PIL import Image
 import kzoo
 from kzoo import TrainingError
 from kzoo.training import AttentionHistory, Recipe
+from kzoo.training.run import checkpoint_path
 from tests.helpers import disc, labelled_folder, picture, run_kzoo, save
 
 TINY = {"architecture": "AttentionUNet", "arguments": {"widths": (4, 8)}, "size": 32, "verbose": 0}
@@ -56,6 +60,25 @@ def test_a_resumed_run_equals_an_unbroken_one(trained, folder, tmp_path):
     for ours, theirs in zip(resumed.get_weights(), trained[0].get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
     assert sorted(np.load(tmp_path / "training" / "attention.npz")) == ["1", "2", "3"]
+
+
+def test_the_command_resumes_after_a_kill(folder, bright_preset, tmp_path):
+    def command(out):
+        return "train", folder, "--preset", bright_preset, "--epochs", 12, "--out", tmp_path / out
+
+    with subprocess.Popen([sys.executable, "-m", "kzoo", *map(str, command("killed"))]) as process:
+        while process.poll() is None and not checkpoint_path(tmp_path / "killed").exists():
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "killed" / "config.json").exists()
+    assert "Resuming after epoch" in run_kzoo(*command("killed")).stderr
+    run_kzoo(*command("unbroken"))
+    resumed, unbroken = (
+        np.loadtxt(tmp_path / out / "training" / "history.csv", delimiter=",", skiprows=1)
+        for out in ("killed", "unbroken")
+    )
+    assert len(resumed) == 12
+    np.testing.assert_allclose(resumed, unbroken, atol=1e-4)
 
 
 def test_the_best_epoch_is_kept_rather_than_the_last(folder, bright_preset, tmp_path):

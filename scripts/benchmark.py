@@ -149,7 +149,16 @@ def augmentation(bench: Bench) -> Iterator[Row]:
     yield Row("from_folder", bench.ours("tensorflow", "augmented_image", str(folder)), 1e-3)
 
 
-SECTIONS = {f.__name__: f for f in (contours, distances, compiled, predict, gates, layers, commands, augmentation)}
+def growth(bench: Bench) -> Iterator[Row]:
+    """The other calls, each at a usual size and at ten times its pixels, slices or files."""
+    usual, larger = (job(sys.executable, "growth", "timings", scale, str(bench.scratch)) for scale in (1, 10))
+    yield from (Row(name, time, larger[name]) for name, time in usual.items())
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (contours, distances, compiled, predict, gates, layers, commands, augmentation, growth)
+}
 
 
 def main() -> None:
@@ -160,7 +169,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         for name in arguments.only:
             print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n")
-            print("| Work | kzoo, ms | Peer, ms | Speed-up |\n|---|---|---|---|")
+            columns = "Usual, ms | Ten times, ms | Growth" if name == "growth" else "kzoo, ms | Peer, ms | Speed-up"
+            print(f"| Work | {columns} |\n|---|---|---|---|")
             for work, ours, peer in SECTIONS[name](Bench(arguments.peer_python, Path(scratch))):
                 print(f"| {work} | {1e3 * ours:.4g} | {1e3 * peer:.4g} | {peer / ours:.2f}x |", flush=True)
 

@@ -15,32 +15,48 @@ HERLEV, ISIC = "unet_cbam_mlp_herlev", "unet_cbam_mlp_isic"
 class Run:
     """Training on `preset`'s data: of a new `architecture`, or without one, of its starting weights.
 
-    `settle` is a second stage that goes on from the first.
+    Each recipe in `later` is a further stage, which goes on from the one before.
     """
 
     preset: str
     recipe: Recipe
     arguments: dict[str, Any] = field(default_factory=dict)
     architecture: str | None = None
-    settle: Recipe | None = None
+    later: tuple[Recipe, ...] = ()
 
 
 # The starting weights have seen every training image, so none could validate them: the last epoch is kept.
-_VARIED = Augmentation(paint_out=0.6)
+_MODERATE = Augmentation(zoom=0.2, stretch=0.1, shift=0.06, brightness=0.25, contrast=0.2, gamma=0.25, colour=0.1)
+_VARIED = replace(_MODERATE, paint_out=0.6)
 _FURTHER = Recipe(steps_per_epoch=100, learning_rate=6e-4, augment=_VARIED, validation_split=0)
 _SLICES = replace(_FURTHER, learning_rate=1.5e-3, object_weight=4, augment=Augmentation.for_scans(paint_out=0.6))
-_MILD = Augmentation(rotation=15, zoom=0.1, stretch=0.05, brightness=0.15, gamma=0.15, noise=3, far=0.02, empty=0.02)
+_MILD = replace(
+    _MODERATE, rotation=15, zoom=0.1, stretch=0.05, brightness=0.15, gamma=0.15, noise=3, far=0.02, empty=0.02
+)
 _SETTLE = replace(_FURTHER, learning_rate=3e-4, augment=_MILD, seed=1)
+_LAST = replace(_FURTHER, learning_rate=4e-4, augment=Augmentation(far=0.03, empty=0.02), seed=2)
+_LAST_SLICES = replace(_LAST, learning_rate=1.2e-3, object_weight=2, augment=Augmentation.for_scans())
 
 PRESETS = {
-    LGG: Run(LGG, replace(_SLICES, epochs=52), {"steps": 2}),
+    LGG: Run(LGG, replace(_SLICES, epochs=52), {"steps": 2}, later=(replace(_LAST_SLICES, epochs=62),)),
     DROSOPHILA: Run(
         DROSOPHILA,
         replace(_FURTHER, epochs=10, augment=replace(_VARIED, rotation=30)),
         {"scale": 0.75},
+        later=(replace(_LAST, epochs=13, augment=replace(_MILD, shift=0.03)),),
     ),
-    HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}, settle=replace(_SETTLE, epochs=5)),
-    ISIC: Run(ISIC, replace(_FURTHER, epochs=13), {"scale": 0.5}, settle=replace(_SETTLE, epochs=7)),
+    HERLEV: Run(
+        HERLEV,
+        replace(_FURTHER, epochs=13),
+        {"scale": 0.5},
+        later=(replace(_SETTLE, epochs=5), replace(_LAST, epochs=22)),
+    ),
+    ISIC: Run(
+        ISIC,
+        replace(_FURTHER, epochs=13),
+        {"scale": 0.5},
+        later=(replace(_SETTLE, epochs=7), replace(_LAST, epochs=18)),
+    ),
 }
 
 GATES = {
@@ -49,12 +65,13 @@ GATES = {
 }
 
 # For a GPU: each preset from the start, to convergence.
+_LONG: Any = {"epochs": 150, "steps_per_epoch": 200, "batch_size": 32, "learning_rate": 1e-3, "validation_split": 0.1}
 FULL = {
     name: replace(
         run,
         architecture="ChanVeseAttentionUNet" if name == LGG else "CBAMUNet",
-        settle=None,
-        recipe=replace(run.recipe, epochs=150, steps_per_epoch=200, batch_size=32, validation_split=0.1),
+        later=(),
+        recipe=replace(run.later[-1], **_LONG),
     )
     for name, run in PRESETS.items()
 }

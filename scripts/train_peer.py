@@ -1,5 +1,6 @@
 """Trains segmentation_models.pytorch's U-Net in a usual mixed-precision loop, on kzoo's data and augmentation.
 
+Its encoder starts from the same ImageNet weights as `CBAMUNet`'s.
 `train_presets.py peer` runs it in the peers' environment. It prints the test Dice and the images a second.
 """
 
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from benchmarks.peers import DEVICE, unet
+from safetensors.torch import load_file
 from segmentation_models_pytorch.losses import DiceLoss
 
 from kzoo.data import Augmentation, find_pairs
@@ -40,8 +42,9 @@ class Examples(torch.utils.data.Dataset):
 
 
 class Peer(Network):
-    def __init__(self, spec: ImageSpec) -> None:
-        self._spec, self.model = spec, unet("imagenet").to(DEVICE)
+    def __init__(self, spec: ImageSpec, encoder_weights: str) -> None:
+        self._spec, self.model = spec, unet().to(DEVICE)
+        self.model.encoder.load_state_dict(load_file(encoder_weights))
 
     @property
     def spec(self) -> ImageSpec:
@@ -85,6 +88,7 @@ class Peer(Network):
 
 
 if __name__ == "__main__":
-    data, recipe, peer = Path(sys.argv[1]), json.loads(sys.argv[2]), Peer(ImageSpec.model_validate_json(sys.argv[3]))
+    data, recipe = Path(sys.argv[1]), json.loads(sys.argv[2])
+    peer = Peer(ImageSpec.model_validate_json(sys.argv[3]), sys.argv[4])
     speed = peer.fit(Examples(data / "train", peer.spec, recipe), recipe)
     print(json.dumps({"dice": evaluate(data / "test", peer).summary[peer.spec.classes[0]]["dice"], "speed": speed}))

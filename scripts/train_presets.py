@@ -25,6 +25,7 @@ from recipes import FULL, GATES, PAPERS, PRESETS, Run
 
 import kzoo
 from kzoo.hub.catalogue import BUILT_IN, describe
+from kzoo.models.encoders import imagenet_file
 from kzoo.report.figures import attention_figure
 from kzoo.spec import Score
 
@@ -58,8 +59,8 @@ def train(run: Run, out: Path, options: argparse.Namespace) -> str:
     if (out / "config.json").exists():
         return ""
     facts, speed, start = FACTS[run.preset], Throughput(), None
-    if run.settle:
-        train(replace(run, settle=None), start := out / "first", options)
+    if run.later:
+        train(replace(run, later=run.later[:-1]), start := out / "before", options)
     elif not run.architecture:
         starting_model(run.preset, options.weights).save_to_preset(start := out / "start")
     kzoo.train(
@@ -68,7 +69,7 @@ def train(run: Run, out: Path, options: argparse.Namespace) -> str:
         preset=start,
         architecture=run.architecture,
         arguments=run.arguments,
-        recipe=run.settle or run.recipe,
+        recipe=(run.recipe, *run.later)[-1],
         spec=facts.spec,
         callbacks=[speed],
         verbose=2,
@@ -111,11 +112,14 @@ def picture_gates(runs: Path, data: Path) -> None:
 def report(group: str, name: str, run: Run, options: argparse.Namespace) -> None:
     facts, out = FACTS[run.preset], options.runs / group / name
     if options.steps:
-        run = replace(
-            run, settle=None, recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2)
-        )
+        run = replace(run, later=(), recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2))
     if group == "peer":
-        arguments = options.data / facts.data, json.dumps(asdict(run.recipe)), facts.spec.model_dump_json()
+        arguments = (
+            options.data / facts.data,
+            json.dumps(asdict(run.recipe)),
+            facts.spec.model_dump_json(),
+            imagenet_file(),
+        )
         peer = json.loads(run_process(options.peer_python, SCRIPTS / "train_peer.py", *arguments).splitlines()[-1])
         dice, speed = peer["dice"], f", {peer['speed']:.0f} images/s"
     else:

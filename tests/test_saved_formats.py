@@ -17,7 +17,7 @@ RUN = {
     "architecture": "ChanVeseAttentionUNet",
     "arguments": {"widths": (2, 2), "steps": 1},
     "size": 16,
-    "recipe": Recipe(epochs=2, steps_per_epoch=2, batch_size=2, validation_split=0),
+    "recipe": Recipe(epochs=2, steps_per_epoch=2, batch_size=2, learning_rate=1e-3, validation_split=0),
     "verbose": 0,
 }
 

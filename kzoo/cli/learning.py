@@ -22,7 +22,7 @@ def train(
     epochs: Annotated[int | None, Option(help="Default: 20.")] = None,
     steps_per_epoch: Annotated[int | None, Option(help="Default: one pass, and at least 12.")] = None,
     batch_size: Annotated[int | None, Option(help="Over all devices. Default: 8.")] = None,
-    learning_rate: Annotated[float | None, Option(help="The peak. Default: 0.001.")] = None,
+    learning_rate: Annotated[float | None, Option(help="The peak. Default: 0.002.")] = None,
     validation_split: Annotated[float | None, Option(help="The share held out. Default: 0.2.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
     size: Annotated[int | None, Option(min=16, max=4096, help="The side of a resized image or a crop.")] = None,

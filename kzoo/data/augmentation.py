@@ -45,13 +45,13 @@ class Augmentation:
     flip_vertical: float = 0.0
     quarter_turns: float = 1.0
     rotation: float = 45.0
-    zoom: float = 0.2
-    stretch: float = 0.1
-    shift: float = 0.06
-    brightness: float = 0.25
-    contrast: float = 0.2
-    gamma: float = 0.25
-    colour: float = 0.1
+    zoom: float = 0.35
+    stretch: float = 0.2
+    shift: float = 0.12
+    brightness: float = 0.35
+    contrast: float = 0.45
+    gamma: float = 0.45
+    colour: float = 0.2
     noise: float = 6.0
     drop_channels: float = 0.15
     far: float = 0.08
@@ -65,8 +65,9 @@ class Augmentation:
 
     @classmethod
     def for_scans(cls, **changes: float) -> "Augmentation":
-        """For MRI and CT slices, which come upright and with sequences of unrelated brightness."""
-        return replace(cls(quarter_turns=0.1, rotation=25, colour=0.25, far=0.03, empty=0.01), **changes)
+        """For MRI and CT slices, which come upright, centred, and with sequences of unrelated brightness."""
+        shape = {"quarter_turns": 0.1, "rotation": 25, "zoom": 0.2, "stretch": 0.1, "shift": 0.06, "far": 0.03}
+        return replace(cls(**shape, brightness=0.25, contrast=0.2, gamma=0.25, colour=0.25, empty=0.01), **changes)
 
     def __call__(
         self, image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec

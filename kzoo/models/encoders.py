@@ -1,6 +1,7 @@
 """Encoders. Each returns its feature maps from the finest to the coarsest."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -40,13 +41,17 @@ def _residual_block(maps: Tensor, width: int, strides: int, name: str) -> Tensor
     return keras.layers.ReLU(name=f"{name}_relu")(keras.layers.Add(name=f"{name}_add")([maps, branch]))
 
 
-def load_imagenet_weights(model: keras.Model) -> None:
-    """Downloads timm's ResNet18 at a pinned revision and copies it into the model's encoder."""
-    from safetensors.numpy import load_file
-
+def imagenet_file() -> Path:
+    """timm's ResNet18 at a pinned revision, downloaded once."""
     from kzoo.hub.download import download_file
 
-    tensors = load_file(download_file(IMAGENET_REPOSITORY, "model.safetensors", IMAGENET_REVISION))
+    return download_file(IMAGENET_REPOSITORY, "model.safetensors", IMAGENET_REVISION)
+
+
+def load_imagenet_weights(model: keras.Model) -> None:
+    from safetensors.numpy import load_file
+
+    tensors = load_file(imagenet_file())
     for ours, conv, norm in _timm_names():
         layer = model.get_layer(ours)
         kernel = _for_channels(tensors[f"{conv}.weight"].transpose(2, 3, 1, 0), layer.kernel.shape[2])

@@ -40,7 +40,7 @@ class Recipe:
     epochs: int = 20
     steps_per_epoch: int | None = None
     batch_size: int = 8
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     step_decay: tuple[float, int] | None = None
     weight_decay: float = 0.02
     augment: Augmentation | bool = True

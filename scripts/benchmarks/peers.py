@@ -18,10 +18,10 @@ def has_gpu() -> bool:
     return DEVICE == "cuda"
 
 
-def unet(encoder_weights: str | None = None) -> Any:
+def unet() -> Any:
     from segmentation_models_pytorch import Unet
 
-    return Unet("resnet18", encoder_weights=encoder_weights).eval()
+    return Unet("resnet18", encoder_weights=None).eval()
 
 
 def export(path: str) -> None:

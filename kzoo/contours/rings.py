@@ -128,20 +128,13 @@ class Contours(Sequence[np.ndarray]):
 
     def simplify(self, tolerance: float = 0.5) -> "Contours":
         """Fewer points, within `tolerance` pixels. No ring collapses or comes to cross another."""
-        import shapely
+        from kzoo.contours.simplifying import simplify  # shapely is slow to import
 
-        if not tolerance >= 0:
-            raise InputError(f"`tolerance` must be at least 0. Received: tolerance={tolerance}")
+        if not 0 <= tolerance < np.inf:
+            raise InputError(f"`tolerance` must be finite and at least 0. Received: tolerance={tolerance}")
         if not len(self):
             return self
-        order = np.lexsort((self.is_hole, self.owners))
-        rings = shapely.linearrings(self.points, indices=np.repeat(np.arange(len(self)), np.diff(self.offsets)))
-        whole = shapely.multipolygons(shapely.polygons(rings[order], indices=self.owners[order]))
-        simpler = shapely.orient_polygons(shapely.simplify(whole, tolerance, preserve_topology=True))
-        rings = shapely.get_rings(shapely.get_parts(simpler))[order.argsort()]
-        ends = np.cumsum(shapely.get_num_coordinates(rings))
-        points = np.delete(shapely.get_coordinates(rings), ends - 1, 0)
-        return Contours(points, np.append(0, ends) - np.arange(len(self) + 1), self.labels, self.shape, self._nesting)
+        return Contours(*simplify(self.points, self.offsets, tolerance), self.labels, self.shape, self._nesting)
 
     def save(self, path: str | PathLike[str], classes: Mapping[int, str] | None = None, **options: Any) -> None:
         """Writes the outlines in the format of the suffix; see `kzoo.io.outlines.save_outlines`."""

@@ -115,8 +115,8 @@ def _check(formats: Sequence[str], shard: tuple[int, int], simplify: float, spac
         raise InputError(f"Unknown format {listing(unknown)}. Choose from {listing(ENDINGS, 20)}.")
     if not 1 <= shard[0] <= shard[1]:
         raise InputError(f"A shard is I/N with I from 1 to N. Received: {shard[0]}/{shard[1]}")
-    if not simplify >= 0:
-        raise InputError(f"`simplify` must be at least 0. Received: {simplify}")
+    if not 0 <= simplify < float("inf"):
+        raise InputError(f"`simplify` must be finite and at least 0. Received: {simplify}")
     if spacing is not None:
         as_spacing(spacing)
 

@@ -42,6 +42,13 @@ def test_simplifying_keeps_the_geometry_valid(tolerance):
     assert len(find_contours(np.ones((30, 30))).simplify(tolerance).points) <= 8
 
 
+def test_simplifying_does_not_pass_over_a_small_ring():
+    mask = np.pad(np.ones((40, 40), bool), 10)
+    mask[10:16, 25:34], mask[13, 29] = False, True  # a dot in a bay
+    outer, dot = map(shapely.Polygon, simpler := find_contours(mask).simplify(8))
+    assert outer.disjoint(dot) and len(simpler.points) < 20
+
+
 def test_filters_agree_with_scipy():
     mask = nested_mask()
     contours, (components, _) = find_contours(mask), ndimage.label(mask, np.ones((3, 3)))

@@ -108,14 +108,14 @@ def gates(bench: Bench) -> Iterator[Row]:
 
 
 def layers(bench: Bench) -> Iterator[Row]:
-    """Against scikit-image, and against the setting of Kornia that comes nearest to our error."""
-    peer = bench.peer("layers")
-    for backend in BACKENDS:
-        ours = bench.ours(backend, "layers")
-        yield Row(f"ChanVese, 512², 100 steps, {backend}", ours["chan_vese"], peer["chan_vese"])
-        time, error = min(peer["distance"], key=lambda pair: (max(pair[1], ours["distance_error"]), pair[0]))
-        errors = f"error {ours['distance_error']:.1%} against {error:.1%}"
-        yield Row(f"DistanceTransform, 256², {backend}, {errors}", ours["distance"], time)
+    """`ChanVese` against scikit-image, and `DistanceTransform` against Kornia."""
+    peer = bench.peer("chan_vese")
+    yield from (Row(f"ChanVese, 512², 100 steps, {name}", bench.ours(name, "chan_vese"), peer) for name in BACKENDS)
+    for side in inputs.SIDES[:2]:
+        peer, peer_error = bench.peer("distance_transform", side)
+        for backend in BACKENDS:
+            ours, error = bench.ours(backend, "distance_transform", side)
+            yield Row(f"DistanceTransform, {side}², {backend}, error {error:.0e} against {peer_error:.0e}", ours, peer)
 
 
 def commands(bench: Bench) -> Iterator[Row]:

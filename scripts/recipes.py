@@ -49,13 +49,13 @@ PRESETS = {
         HERLEV,
         replace(_FURTHER, epochs=13),
         {"scale": 0.5},
-        later=(replace(_SETTLE, epochs=5), replace(_LAST, epochs=22)),
+        later=(replace(_SETTLE, epochs=5), replace(_LAST, epochs=16, learning_rate=8e-4)),
     ),
     ISIC: Run(
         ISIC,
         replace(_FURTHER, epochs=13),
         {"scale": 0.5},
-        later=(replace(_SETTLE, epochs=7), replace(_LAST, epochs=18)),
+        later=(replace(_SETTLE, epochs=7), replace(_LAST, epochs=16, learning_rate=8e-4)),
     ),
 }
 

@@ -46,7 +46,7 @@ def images(count: int) -> np.ndarray:
     return np.repeat(np.stack(planes)[..., None], 3, -1)
 
 
-def scattered_mask(side: int = 256) -> np.ndarray:
+def scattered_mask(side: int) -> np.ndarray:
     return (_smooth(side, 8) > 1.2).astype(np.float32)
 
 
@@ -54,5 +54,5 @@ def distance_error(distance: np.ndarray) -> float:
     """The largest relative error of a transform of `scattered_mask`."""
     from scipy.ndimage import distance_transform_edt
 
-    exact = distance_transform_edt(scattered_mask() == 0)
+    exact = distance_transform_edt(scattered_mask(len(distance)) == 0)
     return float((np.abs(distance - exact) / np.maximum(exact, 1)).max())

@@ -37,12 +37,16 @@ def _layer(layer: Any, image: np.ndarray) -> tuple[float, np.ndarray]:
     return seconds(lambda: model.predict_on_batch(batch)), model.predict_on_batch(batch)[0, ..., 0]
 
 
-def layers() -> dict[str, float]:
+def chan_vese() -> float:
     from skimage import data
 
-    time, distance = _layer(kzoo.layers.DistanceTransform(), inputs.scattered_mask())
-    chan_vese, _ = _layer(kzoo.layers.ChanVese(steps=100), data.camera())
-    return {"chan_vese": chan_vese, "distance": time, "distance_error": inputs.distance_error(distance)}
+    return _layer(kzoo.layers.ChanVese(steps=100), data.camera())[0]
+
+
+def distance_transform(side: int) -> tuple[float, float]:
+    """The time and the error."""
+    time, distance = _layer(kzoo.layers.DistanceTransform(), inputs.scattered_mask(side))
+    return time, inputs.distance_error(distance)
 
 
 def augmented_image(folder: str) -> float:

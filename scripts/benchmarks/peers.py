@@ -65,18 +65,19 @@ def distances() -> dict[str, float]:
     return times
 
 
-@torch.inference_mode()
-def layers() -> dict[str, Any]:
-    """`distance` lists the time and the error of each of Kornia's settings."""
-    from kornia.contrib import distance_transform
+def chan_vese() -> float:
     from skimage import data, segmentation
 
-    mask, camera = torch.from_numpy(inputs.scattered_mask())[None, None], data.camera().astype(np.float32)
-    settings = [partial(distance_transform, mask, size, h) for size in (3, 5, 9, 15) for h in (0.15, 0.35)]
-    return {
-        "chan_vese": seconds(lambda: segmentation.chan_vese(camera, tol=0, max_num_iter=100)),
-        "distance": [(seconds(call, 0.2), inputs.distance_error(call()[0, 0].numpy())) for call in settings],
-    }
+    return seconds(partial(segmentation.chan_vese, data.camera().astype(np.float32), tol=0, max_num_iter=100))
+
+
+@torch.inference_mode()
+def distance_transform(side: int) -> tuple[float, float]:
+    """The time and the error."""
+    from kornia import contrib
+
+    call = partial(contrib.distance_transform, torch.from_numpy(inputs.scattered_mask(side))[None, None])
+    return seconds(call), inputs.distance_error(call()[0, 0].numpy())
 
 
 @torch.inference_mode()

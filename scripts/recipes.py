@@ -39,18 +39,8 @@ _LAST_SLICES = replace(_LAST, learning_rate=1.2e-3, object_weight=2, augment=Aug
 
 PRESETS = {
     LGG: Run(LGG, replace(_SLICES, epochs=52), {"steps": 2}, later=(replace(_LAST_SLICES, epochs=62),)),
-    DROSOPHILA: Run(
-        DROSOPHILA,
-        replace(_FURTHER, epochs=10, augment=replace(_VARIED, rotation=30)),
-        {"scale": 0.75},
-        later=(replace(_LAST, epochs=13, augment=replace(_MILD, shift=0.03)),),
-    ),
-    HERLEV: Run(
-        HERLEV,
-        replace(_FURTHER, epochs=13),
-        {"scale": 0.5},
-        later=(replace(_SETTLE, epochs=5), replace(_LAST, epochs=16, learning_rate=8e-4)),
-    ),
+    DROSOPHILA: Run(DROSOPHILA, replace(_FURTHER, epochs=10, augment=replace(_VARIED, rotation=30)), {"scale": 0.75}),
+    HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}, later=(replace(_SETTLE, epochs=5),)),
     ISIC: Run(
         ISIC,
         replace(_FURTHER, epochs=13),
@@ -71,7 +61,7 @@ FULL = {
         run,
         architecture="ChanVeseAttentionUNet" if name == LGG else "CBAMUNet",
         later=(),
-        recipe=replace(run.later[-1], **_LONG),
+        recipe=replace(_LAST_SLICES if name == LGG else _LAST, **_LONG),
     )
     for name, run in PRESETS.items()
 }

@@ -30,6 +30,7 @@ from kzoo.report.figures import attention_figure
 from kzoo.spec import Score
 
 GROUPS = {"presets": PRESETS, "gates": GATES, "full": FULL, "papers": PAPERS, "peer": FULL}
+LEAST_GAIN = 0.002  # in Dice: less is not worth new weights in the repository
 
 
 class Throughput(keras.callbacks.Callback):
@@ -86,8 +87,8 @@ def package(name: str, trained: Path, data: Path) -> None:
     model = kzoo.from_preset(trained / "int8")
     evaluation = kzoo.evaluate(data / facts.data / "test", trained / "int8")
     mean, low, high = evaluation.summary[facts.spec.classes[0]]["dice"]
-    if mean <= max((score.value for score in describe(name)[1].scores), default=0):
-        print(f"{name}: {mean:.4f} is no gain, so the preset stays")
+    if mean < LEAST_GAIN + max((score.value for score in describe(name)[1].scores), default=0):
+        print(f"{name}: {mean:.4f} is no clear gain, so the preset stays")
         return
     protocol = f"mean of {len(evaluation.cases)} cases, per {evaluation.per}; 95% interval {low:.4f} to {high:.4f}"
     score = Score(metric="dice", value=round(mean, 4), dataset=facts.test_set, protocol=protocol)

@@ -34,19 +34,14 @@ _MILD = replace(
     _MODERATE, rotation=15, zoom=0.1, stretch=0.05, brightness=0.15, gamma=0.15, noise=3, far=0.02, empty=0.02
 )
 _SETTLE = replace(_FURTHER, learning_rate=3e-4, augment=_MILD, seed=1)
-_LAST = replace(_FURTHER, learning_rate=4e-4, augment=Augmentation(far=0.03, empty=0.02), seed=2)
+_LAST = replace(_FURTHER, augment=Augmentation(far=0.03, empty=0.02), seed=2)
 _LAST_SLICES = replace(_LAST, learning_rate=1.2e-3, object_weight=2, augment=Augmentation.for_scans())
 
 PRESETS = {
     LGG: Run(LGG, replace(_SLICES, epochs=52), {"steps": 2}, later=(replace(_LAST_SLICES, epochs=62),)),
     DROSOPHILA: Run(DROSOPHILA, replace(_FURTHER, epochs=10, augment=replace(_VARIED, rotation=30)), {"scale": 0.75}),
     HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}, later=(replace(_SETTLE, epochs=5),)),
-    ISIC: Run(
-        ISIC,
-        replace(_FURTHER, epochs=13),
-        {"scale": 0.5},
-        later=(replace(_SETTLE, epochs=7), replace(_LAST, epochs=16, learning_rate=8e-4)),
-    ),
+    ISIC: Run(ISIC, replace(_FURTHER, epochs=13), {"scale": 0.5}, later=(replace(_SETTLE, epochs=7),)),
 }
 
 GATES = {

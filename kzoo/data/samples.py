@@ -88,6 +88,7 @@ class LabelledFolder:
 
     Attributes:
         spec: The spec that they were prepared by, with the classes found.
+        held_out: The number of patients or images in `validation`.
         fingerprints: Those of the files in `train`.
         are_scans: Whether these are upright MRI or CT slices rather than photographs.
     """
@@ -95,6 +96,7 @@ class LabelledFolder:
     train: list[Sample]
     validation: list[Sample]
     spec: ImageSpec
+    held_out: int
     fingerprints: list[str]
     are_scans: bool
 
@@ -139,7 +141,7 @@ def load_folder(
     if held_out:
         counts = len(held_out), len(set(grouping.groups)), len(validation), len(validation) + len(train)
         log.info("Validation: %d of %d groups (%d of %d samples), grouped %s.", *counts, grouping.how)
-    return LabelledFolder(train, validation, spec, fingerprints, bool(spec.stand_in) or cases[0].is_scan)
+    return LabelledFolder(train, validation, spec, len(held_out), fingerprints, bool(spec.stand_in) or cases[0].is_scan)
 
 
 def training_pairs(folder: AnyPath, channels: Channels | None) -> list[Pair]:

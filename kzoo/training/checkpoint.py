@@ -22,20 +22,26 @@ class Checkpoint(keras.callbacks.Callback):
 
     Args:
         settings: What a run must share with this one to take it up.
+        held_out: How many patients or images validate the run.
         writes: False in all processes but one.
     """
 
-    def __init__(self, path: Path, segmenter: Segmenter, settings: dict[str, Any], writes: bool = True) -> None:
+    def __init__(
+        self, path: Path, segmenter: Segmenter, settings: dict[str, Any], held_out: int, writes: bool = True
+    ) -> None:
         super().__init__()
         self.path, self.weights, self.writes = path, segmenter.named_weights(), writes
         self.settings = json.loads(json.dumps(settings))
+        # One hard case can swing a few cases' score by this much, and an early epoch would win by luck.
+        self.margin = min(0.25 / max(held_out, 1), 0.05)
         self.history: list[dict[str, float]] = []
         self.best: dict[str, np.ndarray] = {}
 
     @property
     def best_epoch(self) -> dict[str, float]:
-        """The record with the highest validation Dice; without validation, the last."""
-        return max(self.history, key=lambda record: (record.get("val_dice", 0), record["epoch"]))
+        """The last record whose validation Dice is within `margin` of the highest; without validation, the last."""
+        highest = max(record.get("val_dice", 0) for record in self.history)
+        return next(record for record in self.history[::-1] if not record.get("val_dice", 0) < highest - self.margin)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         record = {"epoch": epoch + 1} | _scores(logs or {})

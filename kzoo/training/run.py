@@ -102,7 +102,7 @@ def train(
             model = ARCHITECTURES[str(architecture)](**arguments, channels=len(spec.channels), dtype=devices.dtype)
         model.spec = data.spec
         settings = _settings(model, base, data, recipe)
-        checkpoint = Checkpoint(checkpoint_path(out), model, settings, writes=devices.rank == 0)
+        checkpoint = Checkpoint(checkpoint_path(out), model, settings, data.held_out, writes=devices.rank == 0)
         if restart:
             checkpoint.path.unlink(missing_ok=True)
         _fit(model, data, recipe, devices, checkpoint, callbacks, out / "training", verbose)

@@ -12,8 +12,9 @@ from PIL import Image
 import kzoo
 from kzoo import TrainingError
 from kzoo.training import AttentionHistory, Recipe
+from kzoo.training.checkpoint import Checkpoint
 from kzoo.training.run import checkpoint_path
-from tests.helpers import disc, labelled_folder, picture, run_kzoo, save
+from tests.helpers import brightness_model, disc, labelled_folder, picture, run_kzoo, save
 
 TINY = {"architecture": "AttentionUNet", "arguments": {"widths": (4, 8)}, "size": 32, "verbose": 0}
 RECIPE = Recipe(epochs=3, steps_per_epoch=8, batch_size=4, learning_rate=0.02)
@@ -91,6 +92,14 @@ def test_the_best_epoch_is_kept_rather_than_the_last(folder, bright_preset, tmp_
     model = kzoo.train(folder, tmp_path, preset=bright_preset, recipe=recipe, callbacks=[Ruin()], verbose=0)
     assert kzoo.from_preset(tmp_path).segment(picture(disc())).mask.any()
     assert model.get_layer("down0_1").get_weights()[0].sum() == 1 and model.get_layer("down0_1").trainable
+
+
+@pytest.mark.parametrize(("held_out", "kept"), [(1, 3), (6, 3), (100, 1)])
+def test_an_early_epoch_must_lead_by_more_than_its_few_cases_can_swing(held_out, kept, tmp_path):
+    checkpoint = Checkpoint(tmp_path / "unused", brightness_model(), {}, held_out, writes=False)
+    for epoch, score in enumerate((0.9, 0.7, 0.88, 0.8)):
+        checkpoint.on_epoch_end(epoch, {"loss": 1, "val_dice": score})
+    assert checkpoint.best_epoch["epoch"] == kept
 
 
 def test_a_finished_model_is_not_replaced(trained, folder):

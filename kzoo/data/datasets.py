@@ -162,8 +162,11 @@ def _batched(
         shapes = [(batch_size, spec.size, spec.size, width) for width in (len(spec.channels), 1)]
         return tuple(tf.cast(tf.ensure_shape(a, shape), tf.float32) for a, shape in zip(arrays, shapes, strict=True))
 
-    # Autotuning starts each epoch with one thread, and a short epoch is over before it adds more.
+    # Autotuning starts each epoch with one thread, and makes its end wait for the tuner's next turn.
+    options = tf.data.Options()
+    options.autotune.enabled = False
     dataset = steps.map(load, num_parallel_calls=min(os.cpu_count() or 1, 8), deterministic=True).prefetch(2)
+    dataset = dataset.with_options(options)
     dataset.spec = spec
     return dataset
 

@@ -99,9 +99,13 @@ class Augmentation:
         def warp(array: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
             return cv2.warpAffine(array, matrix, (spec.size, spec.size), flags=method, borderMode=cv2.BORDER_REPLICATE)
 
+        if len(spec.classes) > 1:
+            return np.atleast_3d(warp(image)), warp(mask, cv2.INTER_NEAREST)
         # Interpolating one class and cutting it at a half gives smoother edges than nearest neighbour.
-        mask = warp(mask) if len(spec.classes) == 1 else warp(mask, cv2.INTER_NEAREST)
-        return np.atleast_3d(warp(image)), mask
+        if image.shape[2] == 3:  # four channels take little longer than three
+            both = warp(cv2.merge([image, mask]))
+            return cv2.cvtColor(both, cv2.COLOR_RGBA2RGB), cv2.extractChannel(both, 3)
+        return np.atleast_3d(warp(image)), warp(mask)
 
     def _recolour(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         height, width, channels = image.shape

@@ -25,9 +25,9 @@ class Run:
     later: tuple[Recipe, ...] = ()
 
 
-# The starting weights have seen every training image, so none could validate them: the last epoch is kept.
 _MODERATE = Augmentation(zoom=0.2, stretch=0.1, shift=0.06, brightness=0.25, contrast=0.2, gamma=0.25, colour=0.1)
 _VARIED = replace(_MODERATE, paint_out=0.6)
+# The starting weights have seen every training image, so none could validate them: the last epoch is kept.
 _FURTHER = Recipe(steps_per_epoch=100, learning_rate=6e-4, augment=_VARIED, validation_split=0)
 _SLICES = replace(_FURTHER, learning_rate=1.5e-3, object_weight=4, augment=Augmentation.for_scans(paint_out=0.6))
 _MILD = replace(

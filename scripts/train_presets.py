@@ -80,7 +80,7 @@ def train(run: Run, out: Path, options: argparse.Namespace) -> str:
 
 
 def package(name: str, trained: Path, data: Path) -> None:
-    """Makes the run the built-in preset, if its stored int8 weights beat the present ones on the test split."""
+    """Makes the run the built-in preset, if its int8 weights clearly beat the present ones on the test split."""
     facts, model = FACTS[name], kzoo.from_preset(trained)
     model.spec = facts.spec
     model.save_to_preset(trained / "int8", int8=True)

@@ -142,10 +142,7 @@ def commands(bench: Bench) -> Iterator[Row]:
 
 def augmentation(bench: Bench) -> Iterator[Row]:
     """An augmented 256² image from `from_folder`, against the target of 1,000 a second."""
-    (folder := bench.scratch / "labelled").mkdir()
-    for index, image in enumerate(inputs.images(512).astype(np.uint8)):
-        Image.fromarray(image).save(folder / f"{index}.bmp")
-        Image.fromarray(image[..., 0] > 120).save(folder / f"{index}_mask.png")
+    inputs.write_labelled(folder := bench.scratch / "labelled", 512, ".bmp")
     yield Row("from_folder", bench.ours("tensorflow", "augmented_image", str(folder)), 1e-3)
 
 

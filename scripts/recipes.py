@@ -15,14 +15,14 @@ HERLEV, ISIC = "unet_cbam_mlp_herlev", "unet_cbam_mlp_isic"
 class Run:
     """Training on `preset`'s data: of a new `architecture`, or without one, of its starting weights.
 
-    Each recipe in `later` is a further stage, which goes on from the one before.
+    `later` is a second stage that goes on from the first.
     """
 
     preset: str
     recipe: Recipe
     arguments: dict[str, Any] = field(default_factory=dict)
     architecture: str | None = None
-    later: tuple[Recipe, ...] = ()
+    later: Recipe | None = None
 
 
 _MODERATE = Augmentation(zoom=0.2, stretch=0.1, shift=0.06, brightness=0.25, contrast=0.2, gamma=0.25, colour=0.1)
@@ -38,10 +38,10 @@ _LAST = replace(_FURTHER, augment=Augmentation(far=0.03, empty=0.02), seed=2)
 _LAST_SLICES = replace(_LAST, learning_rate=1.2e-3, object_weight=2, augment=Augmentation.for_scans())
 
 PRESETS = {
-    LGG: Run(LGG, replace(_SLICES, epochs=52), {"steps": 2}, later=(replace(_LAST_SLICES, epochs=62),)),
+    LGG: Run(LGG, replace(_SLICES, epochs=52), {"steps": 2}, later=replace(_LAST_SLICES, epochs=62)),
     DROSOPHILA: Run(DROSOPHILA, replace(_FURTHER, epochs=10, augment=replace(_VARIED, rotation=30)), {"scale": 0.75}),
-    HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}, later=(replace(_SETTLE, epochs=5),)),
-    ISIC: Run(ISIC, replace(_FURTHER, epochs=13), {"scale": 0.5}, later=(replace(_SETTLE, epochs=7),)),
+    HERLEV: Run(HERLEV, replace(_FURTHER, epochs=13), {"scale": 0.5}, later=replace(_SETTLE, epochs=5)),
+    ISIC: Run(ISIC, replace(_FURTHER, epochs=13), {"scale": 0.5}, later=replace(_SETTLE, epochs=7)),
 }
 
 GATES = {
@@ -55,7 +55,7 @@ FULL = {
     name: replace(
         run,
         architecture="ChanVeseAttentionUNet" if name == LGG else "CBAMUNet",
-        later=(),
+        later=None,
         recipe=replace(_LAST_SLICES if name == LGG else _LAST, **_LONG),
     )
     for name, run in PRESETS.items()

@@ -61,7 +61,7 @@ def train(run: Run, out: Path, options: argparse.Namespace) -> str:
         return ""
     facts, speed, start = FACTS[run.preset], Throughput(), None
     if run.later:
-        train(replace(run, later=run.later[:-1]), start := out / "before", options)
+        train(replace(run, later=None), start := out / "before", options)
     elif not run.architecture:
         starting_model(run.preset, options.weights).save_to_preset(start := out / "start")
     kzoo.train(
@@ -70,7 +70,7 @@ def train(run: Run, out: Path, options: argparse.Namespace) -> str:
         preset=start,
         architecture=run.architecture,
         arguments=run.arguments,
-        recipe=(run.recipe, *run.later)[-1],
+        recipe=run.later or run.recipe,
         spec=facts.spec,
         callbacks=[speed],
         verbose=2,
@@ -113,7 +113,9 @@ def picture_gates(runs: Path, data: Path) -> None:
 def report(group: str, name: str, run: Run, options: argparse.Namespace) -> None:
     facts, out = FACTS[run.preset], options.runs / group / name
     if options.steps:
-        run = replace(run, later=(), recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2))
+        run = replace(
+            run, later=None, recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2)
+        )
     if group == "peer":
         arguments = (
             options.data / facts.data,

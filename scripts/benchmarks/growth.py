@@ -57,10 +57,7 @@ def _results(scale: int, folder: Path) -> Calls:
 
 
 def _folders(scale: int, folder: Path) -> Calls:
-    (data := folder / "labelled").mkdir()
-    for index, image in enumerate(inputs.images(50 * scale).astype(np.uint8)):
-        Image.fromarray(image).save(data / f"{index}.png")
-        Image.fromarray(image[..., 0] > 120).save(data / f"{index}_mask.png")
+    inputs.write_labelled(data := folder / "labelled", 50 * scale, ".png")
 
     def segment_afresh() -> None:
         shutil.rmtree(folder / "out", ignore_errors=True)

@@ -1,9 +1,11 @@
 """Seeded inputs that both sides of a comparison draw for themselves."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 SIDES = (256, 1024, 4096, 8192)
 
@@ -44,6 +46,14 @@ def images(count: int) -> np.ndarray:
     """`(count, 256, 256, 3)` float32 in 0..255."""
     planes = [60 + 120 * one_object(256, seed) + 8 * _smooth(256, 64, seed) for seed in range(count)]
     return np.repeat(np.stack(planes)[..., None], 3, -1)
+
+
+def write_labelled(folder: Path, count: int, suffix: str) -> None:
+    """A new folder of `images` with their masks beside them."""
+    folder.mkdir()
+    for index, image in enumerate(images(count).astype(np.uint8)):
+        Image.fromarray(image).save(folder / f"{index}{suffix}")
+        Image.fromarray(image[..., 0] > 120).save(folder / f"{index}_mask.png")
 
 
 def scattered_mask(side: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 import csv
 import subprocess
-import sys
 import time
 
 import keras
@@ -14,7 +13,7 @@ from kzoo import TrainingError
 from kzoo.training import AttentionHistory, Recipe
 from kzoo.training.checkpoint import Checkpoint
 from kzoo.training.run import checkpoint_path
-from tests.helpers import brightness_model, disc, labelled_folder, picture, run_kzoo, save
+from tests.helpers import brightness_model, disc, labelled_folder, picture, python_command, run_kzoo, save
 
 TINY = {"architecture": "AttentionUNet", "arguments": {"widths": (4, 8)}, "size": 32, "verbose": 0}
 RECIPE = Recipe(epochs=3, steps_per_epoch=8, batch_size=4, learning_rate=0.02)
@@ -67,7 +66,7 @@ def test_the_command_resumes_after_a_kill(folder, bright_preset, tmp_path):
     def command(out):
         return "train", folder, "--preset", bright_preset, "--epochs", 12, "--out", tmp_path / out
 
-    with subprocess.Popen([sys.executable, "-m", "kzoo", *map(str, command("killed"))]) as process:
+    with subprocess.Popen(**python_command("-m", "kzoo", *command("killed"))) as process:
         while process.poll() is None and not checkpoint_path(tmp_path / "killed").exists():
             time.sleep(0.01)
         process.kill()

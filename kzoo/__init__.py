@@ -5,65 +5,9 @@ Example:
     >>> result.save("tumour.geojson")
 """
 
-from typing import TYPE_CHECKING
-
-from kzoo._lazy import lazy_attributes
-from kzoo.errors import InputError, KzooError, PresetError, TrainingError
-
-if TYPE_CHECKING:
-    from kzoo import contours, data, io, layers, losses, metrics, models, training
-    from kzoo.contours import find_contours
-    from kzoo.evaluation import evaluate
-    from kzoo.hub.catalogue import list_presets
-    from kzoo.hub.loading import from_preset
-    from kzoo.hub.upload import upload_preset
-    from kzoo.inference.engine import load_engine
-    from kzoo.inference.export import export_onnx
-    from kzoo.spec import ImageSpec
-    from kzoo.training import train
+import lazy_loader
 
 __version__ = "0.1.0"
-__all__ = [
-    "ImageSpec",
-    "InputError",
-    "KzooError",
-    "PresetError",
-    "TrainingError",
-    "contours",
-    "data",
-    "evaluate",
-    "export_onnx",
-    "find_contours",
-    "from_preset",
-    "io",
-    "layers",
-    "list_presets",
-    "load_engine",
-    "losses",
-    "metrics",
-    "models",
-    "train",
-    "training",
-    "upload_preset",
-]
 
-_SUBMODULES = ("contours", "data", "io", "layers", "losses", "metrics", "models", "training")
-__getattr__ = lazy_attributes(
-    __name__,
-    {name: name for name in _SUBMODULES}
-    | {
-        "ImageSpec": "spec",
-        "evaluate": "evaluation",
-        "export_onnx": "inference.export",
-        "find_contours": "contours",
-        "from_preset": "hub.loading",
-        "list_presets": "hub.catalogue",
-        "load_engine": "inference.engine",
-        "train": "training",
-        "upload_preset": "hub.upload",
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The public names are in `__init__.pyi`. Each is imported on first use, so that start-up stays quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,6 +4,7 @@ import argparse
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,16 +13,18 @@ from typing import Any, NamedTuple
 import contourpy
 import numpy as np
 from benchmarks import inputs
-from benchmarks.timing import job, run, seconds
+from benchmarks.timing import job, run, seconds, seconds_in_turn
 from PIL import Image
 from skimage import measure
 
 import kzoo
+from kzoo.engine.compiled_graph import CompiledGraph
 from kzoo.evaluation import surface_distances
-from kzoo.inference.engine import CompiledGraph
+from kzoo.hub.catalogue import describe
 
 BACKENDS = ("tensorflow", "jax", "torch")
 LGG = "cv_attention_unet_lgg"
+REGION_PRESETS = [name for name in kzoo.list_presets() if describe(name)[0].task == "regions"]
 KZOO = (sys.executable, "-m", "kzoo")
 
 
@@ -34,6 +37,7 @@ class Row(NamedTuple):
 class Bench(NamedTuple):
     peer_python: str
     scratch: Path
+    stardist: list[str] | None
 
     def peer(self, function: str, *arguments: object) -> Any:
         return job(self.peer_python, "peers", function, *arguments)
@@ -75,9 +79,10 @@ def distances(bench: Bench) -> Iterator[Row]:
 def compiled(bench: Bench) -> Iterator[Row]:
     """An image through OpenVINO in float32, against the peer U-Net in the same runtime and settings."""
     bench.peer("export", str(bench.scratch / "peer.onnx"))
-    batch, peer = inputs.images(8).astype(np.uint8), CompiledGraph(bench.scratch / "peer.onnx")
+    peer = CompiledGraph((bench.scratch / "peer.onnx").read_bytes, bench.scratch, "peer")
+    batch = inputs.images(8).astype(np.uint8)
     planes = np.ascontiguousarray(batch.transpose(0, 3, 1, 2))
-    for name in kzoo.list_presets():
+    for name in REGION_PRESETS:
         ours = seconds(partial(kzoo.load_engine(name).run, batch), 3)
         yield Row(name, ours / len(batch), seconds(partial(peer.run, planes), 3) / len(batch))
 
@@ -89,7 +94,7 @@ def predict(bench: Bench) -> Iterator[Row]:
         modes = {"eager": False} | ({"torch.compile": True} if has_gpu else {})
         peers = {mode: bench.peer("predict", batch_size, is_compiled) for mode, is_compiled in modes.items()}
         for backend in BACKENDS:
-            for name, ours in bench.ours(backend, "predict", kzoo.list_presets(), batch_size).items():
+            for name, ours in bench.ours(backend, "predict", REGION_PRESETS, batch_size).items():
                 yield from (Row(f"{name}, {backend}, batch {batch_size}, peer {m}", ours, peers[m]) for m in peers)
 
 
@@ -98,10 +103,11 @@ def gates(bench: Bench) -> Iterator[Row]:
     from benchmarks.ours import gate_models
 
     times = {backend: bench.ours(backend, "gates", 8) for backend in BACKENDS}
-    times["compiled"] = {}
+    calls = {}
     for index, (name, model) in enumerate(gate_models().items()):
         model.save_to_preset(folder := bench.scratch / f"gates{index}")
-        times["compiled"][name] = seconds(partial(kzoo.load_engine(folder).run, inputs.images(8)), 3) / 8
+        calls[name] = partial(kzoo.load_engine(folder).run, inputs.images(8))
+    times["compiled"] = {name: time / 8 for name, time in seconds_in_turn(calls, 10).items()}
     for backend, of_model in times.items():
         plain = of_model.pop("plain")
         yield from (Row(f"{name}, {backend}", ours, plain) for name, ours in of_model.items())
@@ -140,6 +146,22 @@ def commands(bench: Bench) -> Iterator[Row]:
     yield Row("import kzoo", seconds(partial(run, sys.executable, "-c", "import kzoo")), baseline)
 
 
+def nuclei(bench: Bench) -> Iterator[Row]:
+    """An H&E file to its label image, against StarDist; and the measurements, against scikit-image's."""
+    if not bench.stardist:
+        return
+    (python, trained, image), engine = bench.stardist, kzoo.load_engine("unet_nuclei")
+    peer = job(python, "stardist_peer", "file_to_labels", trained, image)
+    yield Row("unet_nuclei", seconds(lambda: engine.segment(image).instances, 5), peer)
+    result = engine.segment(image)
+    shape = ("area", "perimeter", "centroid", "bbox", "feret_diameter_max", "eccentricity", "solidity")
+    wanted = (*shape, "axis_major_length", "axis_minor_length", "intensity_mean", "intensity_min", "intensity_max")
+    peer = seconds(partial(measure.regionprops_table, result.instances, result.scan.pixels[0], wanted))
+    # A fresh copy each time, so that tracing the outlines counts.
+    ours = seconds(lambda: replace(result, objects=replace(result.objects)).measure())
+    yield Row(f"measure, {result.objects.count} nuclei", ours, peer)
+
+
 def augmentation(bench: Bench) -> Iterator[Row]:
     """An augmented 256² image from `from_folder`, against the target of 1,000 a second."""
     inputs.write_labelled(folder := bench.scratch / "labelled", 512, ".bmp")
@@ -154,13 +176,16 @@ def growth(bench: Bench) -> Iterator[Row]:
 
 SECTIONS = {
     section.__name__: section
-    for section in (contours, distances, compiled, predict, gates, layers, commands, augmentation, growth)
+    for section in (contours, distances, compiled, predict, gates, layers, commands, nuclei, augmentation, growth)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True, help="the Python of the peers' environment")
+    parser.add_argument(
+        "--stardist", nargs=3, metavar=("PYTHON", "RUN", "IMAGE"), help="its Python and trained run, and an H&E image"
+    )
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
@@ -168,7 +193,7 @@ def main() -> None:
             print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n")
             columns = "Usual, ms | Ten times, ms | Growth" if name == "growth" else "kzoo, ms | Peer, ms | Speed-up"
             print(f"| Work | {columns} |\n|---|---|---|---|")
-            for work, ours, peer in SECTIONS[name](Bench(arguments.peer_python, Path(scratch))):
+            for work, ours, peer in SECTIONS[name](Bench(arguments.peer_python, Path(scratch), arguments.stardist)):
                 print(f"| {work} | {1e3 * ours:.4g} | {1e3 * peer:.4g} | {peer / ours:.2f}x |", flush=True)
 
 

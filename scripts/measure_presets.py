@@ -10,8 +10,8 @@ from preset_facts import FACTS
 from scipy.stats import spearmanr
 
 import kzoo
+from kzoo.engine.compiled import Engine
 from kzoo.hub.catalogue import open_preset
-from kzoo.inference.engine import Engine
 
 SHOWN = ("iou", "precision", "sensitivity", "accuracy", "fpr", "fnr", "hausdorff_directed", "hausdorff", "hausdorff95")
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from kzoo.core.spec import ImageSpec, Provenance
 from kzoo.data.pairing import find_pairs, fingerprint
 from kzoo.hub.weights import read_weights
 from kzoo.io import read_scan
 from kzoo.models import CBAMUNet, ChanVeseAttentionUNet, Segmenter
-from kzoo.spec import ImageSpec, Provenance
 
 _NOT_STATED = "Terms not stated by the source"
 _ENCODER = "The encoder started from timm's ImageNet ResNet18 (Apache-2.0)."

@@ -7,8 +7,8 @@ import numpy as np
 from skimage import data
 
 import kzoo
+from kzoo.core.atomic import write_text
 from kzoo.hub import catalogue
-from kzoo.io.atomic import write_text
 
 
 def publish(namespace: str, private: bool = False) -> dict[str, str]:

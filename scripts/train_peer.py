@@ -5,27 +5,34 @@ Its encoder starts from the same ImageNet weights as `CBAMUNet`'s.
 """
 
 import json
-import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from benchmarks.peers import DEVICE, unet
 from safetensors.torch import load_file
-from segmentation_models_pytorch.losses import DiceLoss
 
+from kzoo.core.spec import ImageSpec
 from kzoo.data import Augmentation, find_pairs
+from kzoo.data.prefetching import usable_cores
 from kzoo.data.samples import load_folder
-from kzoo.data.seen import Seen
 from kzoo.evaluation import evaluate
 from kzoo.inference import Network
-from kzoo.spec import ImageSpec
+
+if not torch.version.cuda:  # PyPI's torchvision registers operators that the CPU build of torch lacks
+    sys.modules.setdefault("torchvision._meta_registrations", ModuleType("unused"))
+cv2.setNumThreads(0)  # PyTorch forks a worker for each core, and OpenCV's own threads do not survive that
 
 
 class Examples(torch.utils.data.Dataset):
+    """All the augmented examples of a run, in order."""
+
     def __init__(self, folder: Path, spec: ImageSpec, recipe: dict[str, Any]) -> None:
         self.spec, self.augment = spec, Augmentation(**recipe["augment"] if recipe["augment"] is not True else {})
         self.arrays = [sample.read() for sample in load_folder(find_pairs(folder), spec).train]
@@ -42,40 +49,48 @@ class Examples(torch.utils.data.Dataset):
 
 
 class Peer(Network):
-    def __init__(self, spec: ImageSpec, encoder_weights: str) -> None:
-        self._spec, self.model = spec, unet().to(DEVICE)
-        self.model.encoder.load_state_dict(load_file(encoder_weights))
+    """The peer's U-Net, in the form that `kzoo.evaluate` scores."""
+
+    def __init__(self, spec: ImageSpec, encoder_weights: str | None = None) -> None:
+        self._spec, self.model = spec, unet().to(DEVICE, memory_format=torch.channels_last)
+        if encoder_weights:
+            self.model.encoder.load_state_dict(load_file(encoder_weights))
 
     @property
     def spec(self) -> ImageSpec:
         return self._spec
 
-    @property
-    def gate_names(self) -> list[str]:
-        return []
-
-    def seen(self) -> Seen:
-        return Seen()
-
-    def logits(self, images: torch.Tensor) -> torch.Tensor:
-        return self.model((images.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2) - 114.5) / 57.6)
-
     @torch.inference_mode()
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
-        return [self.logits(torch.from_numpy(batch)).permute(0, 2, 3, 1).cpu().numpy()]
+        return [self.model(_normalised(torch.from_numpy(batch))).permute(0, 2, 3, 1).cpu().numpy()]
 
-    def fit(self, examples: Examples, recipe: dict[str, Any]) -> float:
-        """Returns the images a second."""
+    def fit(
+        self,
+        examples: Examples,
+        recipe: dict[str, Any],
+        compiled: bool = False,
+        after_step: Callable[[int], None] | None = None,
+    ) -> float:
+        """Trains at PyTorch's usual fast settings, and returns the images a second."""
+        from segmentation_models_pytorch.losses import DiceLoss
+
+        torch.backends.cudnn.benchmark = True
+        forward = torch.compile(self.model) if compiled else self.model
         on_gpu, rate = DEVICE == "cuda", recipe["learning_rate"]
         batches = torch.utils.data.DataLoader(
-            examples, recipe["batch_size"], num_workers=os.cpu_count() or 1, pin_memory=on_gpu
+            examples, recipe["batch_size"], num_workers=usable_cores(), pin_memory=on_gpu
         )
-        optimizer = torch.optim.AdamW(self.model.train().parameters(), rate, weight_decay=recipe["weight_decay"])
+        optimizer = torch.optim.AdamW(
+            self.model.train().parameters(), rate, weight_decay=recipe["weight_decay"], fused=True
+        )
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, len(batches), pct_start=0.04)
         scaler, dice, start = torch.GradScaler(DEVICE, enabled=on_gpu), DiceLoss("binary"), time.perf_counter()
-        for images, masks in batches:
+        for step, (images, masks) in enumerate(batches):
             with torch.autocast(DEVICE, enabled=on_gpu):
-                logits, truth = self.logits(images).float(), masks.to(DEVICE)[:, None].float()
+                logits, truth = (
+                    forward(_normalised(images)).float(),
+                    masks.to(DEVICE, non_blocking=True)[:, None].float(),
+                )
             optimizer.zero_grad()
             scaler.scale(
                 dice(logits, truth) + torch.nn.functional.binary_cross_entropy_with_logits(logits, truth)
@@ -83,8 +98,14 @@ class Peer(Network):
             scaler.step(optimizer)
             scaler.update()
             schedule.step()
+            if after_step:
+                after_step(step)
         self.model.eval()
         return len(examples) / (time.perf_counter() - start)
+
+
+def _normalised(images: torch.Tensor) -> torch.Tensor:
+    return (images.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2) - 114.5) / 57.6
 
 
 if __name__ == "__main__":

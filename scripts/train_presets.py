@@ -24,10 +24,10 @@ from preset_facts import FACTS, starting_model
 from recipes import FULL, GATES, PAPERS, PRESETS, Run
 
 import kzoo
+from kzoo.core.spec import Score
 from kzoo.hub.catalogue import BUILT_IN, describe
-from kzoo.models.encoders import imagenet_file
+from kzoo.models.imagenet import imagenet_file
 from kzoo.report.figures import attention_figure
-from kzoo.spec import Score
 
 GROUPS = {"presets": PRESETS, "gates": GATES, "full": FULL, "papers": PAPERS, "peer": FULL}
 LEAST_GAIN = 0.002  # in Dice: less is not worth new weights in the repository
@@ -92,7 +92,7 @@ def package(name: str, trained: Path, data: Path) -> None:
         return
     protocol = f"mean of {len(evaluation.cases)} cases, per {evaluation.per}; 95% interval {low:.4f} to {high:.4f}"
     score = Score(metric="dice", value=round(mean, 4), dataset=facts.test_set, protocol=protocol)
-    model.vouch(facts.with_cases(data).model_copy(update={"name": name, "scores": (score,)}))
+    model.lineage.describe(model, facts.with_cases(data).model_copy(update={"name": name, "scores": (score,)}))
     model.save_to_preset(BUILT_IN / name, int8=True)
 
 

@@ -1,5 +1,9 @@
-"""Runs the Python and `kzoo` examples of each page, in order, with training cut to one small step."""
+"""Runs the examples in the docs and the docstrings, with training cut to one small step."""
 
+import doctest
+import importlib
+import inspect
+import pkgutil
 import re
 import shlex
 
@@ -9,9 +13,10 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import kzoo
 from kzoo.cli import app
 from kzoo.training import Recipe
-from tests.helpers import ROOT, disc, labelled_folder, picture, save, write_dicom
+from tests.helpers import ROOT, brightness_model, disc, labelled_folder, picture, save, write_dicom
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -50,6 +55,35 @@ def test_examples_run(page, readers_folder, short_training):
         for command in re.findall(r"(?:^|&& )kzoo (.*)", code, re.MULTILINE) if language == "sh" else ():
             outcome = CliRunner().invoke(app, shlex.split(command, comments=True), catch_exceptions=False)
             assert outcome.exit_code == 0, f"{command}\n{outcome.output}"
+
+
+def modules():
+    names = (found.name for found in pkgutil.walk_packages(kzoo.__path__, "kzoo."))
+    return [kzoo, *(importlib.import_module(name) for name in names if name != "kzoo.__main__")]
+
+
+def test_docstring_examples_run(readers_folder, short_training):
+    brightness_model().save_to_preset("my_model")
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for module in modules():
+        for example in doctest.DocTestFinder().find(module, extraglobs={"keras": keras, "kzoo": kzoo, "np": np}):
+            if example.examples:
+                example.globs["model"] = brightness_model()
+                runner.run(example)
+    assert runner.tries > 50 and not runner.failures
+
+
+def test_every_public_method_has_or_inherits_a_docstring():
+    owners = {owner for module in modules() for _, owner in inspect.getmembers(module, inspect.isclass)}
+    missing = [
+        f"{owner.__name__}.{name}"
+        for owner in owners
+        if owner.__module__.startswith("kzoo") and not owner.__name__.startswith("_")
+        for name, member in vars(owner).items()
+        if not name.startswith("_") and (inspect.isroutine(member) or isinstance(member, property))
+        if not inspect.getdoc(getattr(owner, name)) and not any(hasattr(base, name) for base in owner.__bases__)
+    ]
+    assert not missing
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

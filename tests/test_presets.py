@@ -12,7 +12,9 @@ import kzoo
 from kzoo.hub.catalogue import BUILT_IN, describe
 from tests.helpers import ROOT, disc, write_dicom
 
-every_preset = pytest.mark.parametrize("name", kzoo.list_presets())
+every_preset = pytest.mark.parametrize(
+    "name", [name for name in kzoo.list_presets() if describe(name)[0].task == "regions"]
+)
 STORED = ROOT / "tests" / "saved" / "probabilities.json"
 
 
@@ -71,6 +73,7 @@ def scanner_copies(patients, out):
         for name, values in (parts | {"mask": mask}).items():
             (out / "nifti").mkdir(exist_ok=True)
             image = nibabel.Nifti1Image(np.float32(values.T), np.diag([-1, -1, 5, 1])).as_reoriented(turn)
+            image.header.set_xyzt_units("mm")
             nibabel.save(image, out / "nifti" / f"{patient.name}_{name}.nii")
             write_dicom(out / "dicom" / f"{patient.name}_{name}", values[flip], orientation, (1, 1, 5))
     return out / "nifti", out / "dicom"

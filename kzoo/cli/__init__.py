@@ -8,7 +8,7 @@ import typer
 
 from kzoo import __version__
 from kzoo.cli import learning, presets, segmenting
-from kzoo.errors import KzooError
+from kzoo.core.errors import KzooError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
@@ -32,7 +32,11 @@ def kzoo(version: Annotated[bool, typer.Option("--version", help="Print the vers
 
 
 def main() -> None:
+    """Runs the command, and turns kzoo's errors into one line and exit status 2."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if os.environ.get("KERAS_BACKEND") in ("jax", "torch"):
+        # Keras imports TensorFlow wherever it is installed, only to seed it and to recognise its types.
+        sys.modules.setdefault("tensorflow", None)  # type: ignore[arg-type]
     try:
         app(prog_name="kzoo")
     except (KzooError, OSError) as error:

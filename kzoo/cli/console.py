@@ -12,7 +12,7 @@ def reporting(task: str | None = None) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from kzoo.messages import log
+    from kzoo.core.messages import log
 
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 

@@ -17,7 +17,7 @@ def train(
     out: Annotated[Path | None, Option(help="The preset folder to write. Default: FOLDER's name plus _model.")] = None,
     preset: Annotated[str | None, Option(help="The preset to fine-tune. Default: unet_cbam_mlp_drosophila.")] = None,
     architecture: Annotated[
-        str | None, Option(help="Train CBAMUNet, ChanVeseAttentionUNet, AttentionUNet or UNet instead.")
+        str | None, Option(help="Train CBAMUNet, SlimUNet, ChanVeseAttentionUNet, AttentionUNet or UNet instead.")
     ] = None,
     epochs: Annotated[int | None, Option(help="Default: 20.")] = None,
     steps_per_epoch: Annotated[int | None, Option(help="Default: one pass, and at least 12.")] = None,
@@ -71,10 +71,15 @@ def evaluate(
     group_by: options.GroupBy = None,
     channels: options.Channels = None,
     spacing: options.Spacing = None,
+    volume: Annotated[
+        bool | None,
+        Option("--volume/--no-volume", help="Stack a patient's numbered files as slices. Default: as the preset says."),
+    ] = None,
     tiled: options.Tiled = None,
     largest: options.Largest = False,
     min_area: options.MinArea = 0,
     fill_holes: options.FillHoles = False,
+    diameter: options.Diameter = None,
     include_trained: Annotated[bool, Option("--include-trained", help="Also score cases it was trained on.")] = False,
     engine: options.Engine = "auto",
 ) -> None:
@@ -91,6 +96,7 @@ def evaluate(
             group_by=group_by,
             channels=options.parse_channels(channels),
             spacing=options.parse_spacing(spacing),
+            volume=volume,
             largest=largest,
             include_trained=include_trained,
             engine=engine,
@@ -98,6 +104,7 @@ def evaluate(
             tiled=tiled,
             min_area=min_area,
             fill_holes=fill_holes,
+            diameter=diameter,
         )
-    scores.save(out)
-    echo(f"{scores}\nOpen {out / 'report.html'}")
+    report = scores.save(out)
+    echo(f"{scores}\nOpen {report}")

@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
-Preset = Annotated[str, Option("--preset", help="A preset's name, a folder or hf://owner/repo[@revision].")]
+Preset = Annotated[
+    str, Option("--preset", help="A preset's name, a folder, hf://owner/repo[@revision], or a .keras file.")
+]
 Channels = Annotated[
     str | None,
     Option(
@@ -20,10 +22,13 @@ Labels = Annotated[
     Option(
         "--labels",
         metavar="[NAME=]VALUE,...",
-        help="Mask values or #rrggbb colours that count as the object, or 'all'. Repeat with NAME= for classes.",
+        help="Mask values or #rrggbb colours that count as the object, or 'all'. Repeat with NAME= for classes, "
+        "or say 'classes' or 'objects' for a class or an object of each value.",
     ),
 ]
-GroupBy = Annotated[str | None, Option(help="A regular expression that finds the patient in a name, or 'image'.")]
+GroupBy = Annotated[
+    str | None, Option(help="A regular expression that finds the patient in a name, or 'folder', or 'image'.")
+]
 Spacing = Annotated[str | None, Option(metavar="X[,Y[,Z]]", help="Millimetres between pixels, in place of the file's.")]
 Tiled = Annotated[
     bool | None,
@@ -32,7 +37,10 @@ Tiled = Annotated[
 Largest = Annotated[bool, Option("--largest", help="Keep only the largest object; in a volume, the largest in 3D.")]
 MinArea = Annotated[float, Option(min=0, help="Drop objects of fewer square pixels.")]
 FillHoles = Annotated[bool, Option("--fill-holes", help="Fill the holes in objects.")]
-Engine = Annotated[Literal["auto", "compiled", "keras"], Option(help="auto: compiled, or Keras if there is a GPU.")]
+Diameter = Annotated[
+    float | None, Option(min=1, help="For nuclei or cells, their typical width in pixels. Default: estimated.")
+]
+Engine = Annotated[Literal["auto", "compiled", "keras"], Option(help="auto: compiled, or Keras if it can use a GPU.")]
 
 
 def parse_channels(text: str | None, inputs: Sequence[Path] = ()) -> dict[str, int | str] | None:
@@ -50,7 +58,8 @@ def parse_channels(text: str | None, inputs: Sequence[Path] = ()) -> dict[str, i
 
 
 def parse_labels(texts: list[str] | None) -> Any:
-    if not texts or texts == ["all"]:
+    """The values of `--labels` as the library's `labels` argument."""
+    if not texts or texts in (["all"], ["classes"], ["objects"]):
         return texts[0] if texts else None
     classes: dict[str, list[str]] = {}
     for name, _, values in (text.rpartition("=") for text in texts):
@@ -59,6 +68,7 @@ def parse_labels(texts: list[str] | None) -> Any:
 
 
 def parse_spacing(text: str | None) -> list[float] | None:
+    """`X[,Y[,Z]]` as numbers."""
     try:
         return None if text is None else [float(step) for step in text.split(",")]
     except ValueError:
@@ -66,6 +76,7 @@ def parse_spacing(text: str | None) -> list[float] | None:
 
 
 def parse_shard(text: str) -> tuple[int, int]:
+    """`I/N` as two numbers."""
     index, _, count = text.partition("/")
     if not (index.isdecimal() and count.isdecimal()):
         raise BadParameter("write I/N, as in 2/8", param_hint="--shard")

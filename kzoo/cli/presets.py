@@ -7,6 +7,8 @@ from typer import Argument, Option, echo
 
 from kzoo.cli import options
 
+_METRICS = {"dice": "Dice", "ap50": "AP50", "aji": "AJI"}
+
 
 def presets() -> None:
     """List the built-in presets."""
@@ -14,9 +16,7 @@ def presets() -> None:
 
     for name in list_presets():
         spec, provenance = describe(name)
-        scores = [
-            f"{score.metric.capitalize()} {score.value:.3f} on {score.dataset}." for score in provenance.scores[:1]
-        ]
+        scores = [f"{_METRICS.get(s.metric, s.metric)} {s.value:.3f} on {s.dataset}." for s in provenance.scores[:1]]
         echo("\n  ".join([name, provenance.description, f"Expects {spec.expects}.", *scores, provenance.terms]))
 
 
@@ -25,7 +25,7 @@ def export(
     out: Annotated[Path | None, Option(help="The file to write. Default: NAME.onnx.")] = None,
 ) -> None:
     """Write a preset as ONNX that takes any batch and size."""
-    from kzoo.inference.export import export_onnx
+    from kzoo.engine.export import export_onnx
 
     out = out or Path(f"{Path(preset).resolve().name}.onnx")
     export_onnx(preset, out)

@@ -1,12 +1,13 @@
 """`kzoo segment` and `kzoo demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, echo
 
 from kzoo.cli import options
 from kzoo.cli.console import reporting
+from kzoo.core.errors import listing
 
 
 def segment(
@@ -17,7 +18,7 @@ def segment(
         list[str] | None,
         Option(
             "--format",
-            help="geojson (the default), imagej, coco, svg, csv, nifti or rtstruct. Repeat for several.",
+            help="geojson (the default), imagej, coco, svg, csv, png, tiff, nifti or rtstruct. Repeat for several.",
         ),
     ] = None,
     channels: options.Channels = None,
@@ -26,12 +27,20 @@ def segment(
     largest: options.Largest = False,
     min_area: options.MinArea = 0,
     fill_holes: options.FillHoles = False,
+    diameter: options.Diameter = None,
+    unit: Annotated[
+        Literal["mm", "um", "px"] | None,
+        Option(help="Of the measurements. Default: the preset's, or px if not calibrated."),
+    ] = None,
     simplify: Annotated[float, Option(min=0, help="Drop points from contours, within this many pixels.")] = 0,
     shard: Annotated[str, Option(metavar="I/N", help="Do only the I-th of N shares, counted from 1.")] = "1/1",
+    include_masks: Annotated[
+        bool, Option("--include-masks", help="Also segment the files that are taken for masks.")
+    ] = False,
     engine: options.Engine = "auto",
 ) -> None:
     """Write a mask, an overlay and outlines for each input, with a table and a report."""
-    from kzoo.inference.batch import segment_files
+    from kzoo.batch.run import segment_files
 
     with reporting("Segmenting") as progress:
         summary = segment_files(
@@ -41,6 +50,7 @@ def segment(
             formats=[name.strip().lower() for text in formats or ["geojson"] for name in text.split(",")],
             simplify=simplify,
             shard=options.parse_shard(shard),
+            include_masks=include_masks,
             engine=engine,
             progress=progress,
             channels=options.parse_channels(channels, inputs),
@@ -49,16 +59,22 @@ def segment(
             largest=largest,
             min_area=min_area,
             fill_holes=fill_holes,
+            diameter=diameter,
+            unit=unit,
         )
     counts = f"{summary.segmented} segmented, {summary.skipped} already done, {len(summary.failed)} failed"
-    echo(f"{counts}. Open {out / 'report.html'}")
+    if summary.passed_over:
+        counts += f", {len(summary.passed_over)} passed over"
+    if summary.kept:
+        counts += f". Kept as they were: {listing((kept.path for kept in summary.kept), 3)}"
+    echo(f"{counts}. Open {summary.report}")
     if summary.failed:
         raise Exit(1)
 
 
 def demo(out: Annotated[Path, Option(help="The folder for the results.")] = Path("kzoo-demo")) -> None:
     """Outline a sample picture, to see what kzoo writes."""
-    from kzoo.demo import DESCRIPTION, PRESET, sample_picture
+    from kzoo.cli.demo import DESCRIPTION, PRESET, sample_picture
 
     echo(DESCRIPTION)
     segment([sample_picture()], PRESET, out)

@@ -1,8 +1,7 @@
-"""Exact sub-pixel contours: tracing, chaining, measuring and saving. Nothing here imports Keras."""
+"""Exact sub-pixel contours of any mask or map, to measure and to save. Nothing here imports Keras."""
 
-from kzoo.contours.chaining import Chain, chain
-from kzoo.contours.finding import find_contours
-from kzoo.contours.rings import Contours
+from kzoo.contours.finding import Contours, find_contours
+from kzoo.rings.chaining import Chain, chain
 
 save = Contours.save
 

@@ -1,18 +1,48 @@
-"""`find_contours`: picks the tracer that suits the input."""
+"""`find_contours`, and the rings that it returns."""
 
-import math
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kzoo.contours.rings import Contours
-from kzoo.contours.tiles import trace_tiles
-from kzoo.contours.tracing import Traced, border_pixels, trace_binary, trace_field
-from kzoo.errors import InputError
+from kzoo.objects import Objects
+from kzoo.rings.finding import trace_rings
+from kzoo.rings.rings import Rings
 
-_TILE = 2048
-_MOST_PIXELS_AT_ONCE = 2**27
-_LARGEST_INDEXED_LABEL = 2**20
+if TYPE_CHECKING:
+    from kzoo.core.atomic import AnyPath
+
+
+class Contours(Rings):
+    """Closed rings, each an `(N, 2)` array of `(x, y)`, that can be measured, filtered and saved.
+
+    Example:
+        >>> mask = np.pad(np.ones((6, 6), bool), 1)
+        >>> kzoo.find_contours(mask).drop_small(20).simplify(0.5).save("cells.geojson", {1: "cell"})
+    """
+
+    def save(self, path: "AnyPath", classes: Mapping[int, str] | None = None, image_name: str = "") -> None:
+        """Writes the format that the suffix picks, as a result's `save` does.
+
+        Args:
+            path: The file to write.
+            classes: With several names, each label's class. With one or none, the labels number objects of one class.
+            image_name: The image's file name, which COCO records.
+        """
+        # Tracing alone should not wait for the image libraries.
+        from kzoo.io import Scan
+        from kzoo.writing import save_objects
+
+        blank = Scan(np.broadcast_to(np.uint8(0), (1, *self.shape, 1)), image_name)
+        save_objects(path, self._as_objects(classes or {}), blank)
+
+    def _as_objects(self, classes: Mapping[int, str]) -> Objects:
+        labels = np.unique(self.labels).tolist()
+        if len(classes) > 1:
+            return Objects.from_rings([self], dict.fromkeys(labels, "object") | dict(classes))
+        numbers = [self.object_labels] if len(labels) > 1 else None
+        one_class = self.relabelled(np.ones(len(self), np.int64))
+        return Objects.from_rings([one_class], {1: next(iter(classes.values()), "object")}, numbers)
 
 
 def find_contours(values: Any, level: float | None = None, *, tile: int | None = None) -> Contours:
@@ -30,59 +60,8 @@ def find_contours(values: Any, level: float | None = None, *, tile: int | None =
             memory-mapped and very large arrays.
 
     Example:
-        >>> rings = kzoo.find_contours(probability, level=0.5)
-        >>> rings[0].shape, rings.is_hole, rings.measure()["area"]
+        >>> rings = kzoo.find_contours(np.pad(np.full((2, 2), 0.9), 1), level=0.5)
+        >>> rings[0].shape, rings.kinds
+        ((8, 2), ['outer'])
     """
-    array = np.asarray(values)
-    array = array[..., 0] if array.ndim == 3 and array.shape[-1] == 1 else array
-    if array.ndim != 2 or array.dtype.kind not in "biuf":
-        raise InputError(f"`values` must be a 2D array of real numbers. Received: {array.dtype} of shape {array.shape}")
-    if level is not None and not math.isfinite(level):
-        raise InputError(f"`level` must be finite. Received: level={level}")
-    if tile is not None and tile < 2:
-        raise InputError(f"`tile` must be at least 2. Received: tile={tile}")
-
-    def trace(part: np.ndarray, left: int = 0, top: int = 0) -> tuple[Traced, np.ndarray]:
-        if level is None and part.dtype.kind != "f":
-            return _trace_labels(part, left, top)
-        part = part.view(np.uint8) if part.dtype == bool else part
-        traced = trace_field(part, 0.5 if level is None else float(level), left, top)
-        return traced, np.ones(len(traced.offsets) - 1, np.int64)
-
-    if not array.size:
-        traced, labels = trace_binary([]), np.empty(0, np.int64)
-    elif tile or isinstance(values, np.memmap) or array.size > _MOST_PIXELS_AT_ONCE:
-        traced, labels = trace_tiles(array, trace, tile or _TILE)
-    else:
-        traced, labels = trace(array)
-    return Contours(*traced, labels, (array.shape[0], array.shape[1]))
-
-
-def _trace_labels(image: np.ndarray, left: int, top: int) -> tuple[Traced, np.ndarray]:
-    inside = image if image.dtype == bool else image != 0
-    (rows,) = np.nonzero(inside.any(1))
-    if not len(rows):
-        return trace_binary([]), np.empty(0, np.int64)
-    band = np.s_[rows[0] : rows[-1] + 1]
-    image, inside, top = image[band], inside[band], top + int(rows[0])
-    first = image[0, inside[0].argmax()]
-    if image.dtype == bool or np.count_nonzero(image == first) == np.count_nonzero(inside):
-        borders = border_pixels(inside, left, top)
-        return trace_binary(borders), np.full(len(borders), first, np.int64)
-    found: list[np.ndarray] = []
-    labels: list[int] = []
-    for label, (ys, xs) in reversed(_boxes(image)):
-        borders = border_pixels(image[ys, xs] == label, left + xs.start, top + ys.start)
-        found += borders
-        labels += [label] * len(borders)
-    return trace_binary(found), np.array(labels[::-1], np.int64)
-
-
-def _boxes(image: np.ndarray) -> list[tuple[int, tuple[slice, slice]]]:
-    """Each label with its bounding box."""
-    from scipy.ndimage import find_objects
-
-    if image.min() >= 0 and (largest := int(image.max())) <= _LARGEST_INDEXED_LABEL:
-        return [(label, box) for label, box in enumerate(find_objects(image, largest), 1) if box]
-    labels, ranks = np.unique(image, return_inverse=True)
-    return [(label, box) for label, box in zip(labels.tolist(), find_objects(ranks + 1), strict=True) if label]
+    return Contours.of(trace_rings(values, level, tile=tile))

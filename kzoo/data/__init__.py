@@ -1,23 +1,6 @@
 """Turns a folder of images and masks into training data."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from kzoo._lazy import lazy_attributes
-
-if TYPE_CHECKING:
-    from kzoo.data.augmentation import Augmentation
-    from kzoo.data.datasets import fill_batches, from_folder
-    from kzoo.data.pairing import Pair, find_pairs
-
-__all__ = ["Augmentation", "Pair", "fill_batches", "find_pairs", "from_folder"]
-# Lazy, so that evaluation can pair files without loading TensorFlow.
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "Augmentation": "augmentation",
-        "Pair": "pairing",
-        "fill_batches": "datasets",
-        "find_pairs": "pairing",
-        "from_folder": "datasets",
-    },
-)
+# The public names are in `__init__.pyi`. They are lazy, so that evaluation pairs files without the rest.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from kzoo.core.spec import ImageSpec
 from kzoo.io.intensity import resize
-from kzoo.spec import ImageSpec
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 
@@ -38,7 +38,7 @@ class Augmentation:
             distinct objects among look-alikes; what is left of a faint one teaches the model to miss it.
 
     Example:
-        >>> train = kzoo.data.from_folder("scans/", augment=Augmentation(rotation=10, quarter_turns=0))
+        >>> train = kzoo.data.from_folder("my_scans/", augment=Augmentation(rotation=10, quarter_turns=0))
     """
 
     flip: float = 0.5
@@ -99,6 +99,8 @@ class Augmentation:
         def warp(array: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
             return cv2.warpAffine(array, matrix, (spec.size, spec.size), flags=method, borderMode=cv2.BORDER_REPLICATE)
 
+        if spec.task == "instances":
+            return _warp_objects(image, mask, matrix, spec.size)
         if len(spec.classes) > 1:
             return np.atleast_3d(warp(image)), warp(mask, cv2.INTER_NEAREST)
         # Interpolating one class and cutting it at a half gives smoother edges than nearest neighbour.
@@ -120,6 +122,19 @@ class Augmentation:
             noise = _noise(2 * image.size)[start : start + image.size].reshape(image.shape)
             image = cv2.addWeighted(image, 1, noise, spread, -128 * spread)
         return image.reshape(height, width, channels)
+
+
+def _warp_objects(
+    image: np.ndarray, labels: np.ndarray, matrix: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mirrors at the borders, where repeating the edge would smear objects. Each copy of one gets its own number."""
+    from skimage.measure import label
+
+    image, labels = (
+        cv2.warpAffine(array, matrix, (size, size), flags=method, borderMode=cv2.BORDER_REFLECT)
+        for array, method in ((image, cv2.INTER_LINEAR), (labels.astype(np.float32), cv2.INTER_NEAREST))
+    )
+    return np.atleast_3d(image), label(labels.astype(np.int32)).astype(np.int32)
 
 
 def _within(rng: np.random.Generator, reach: float, count: int | None = None) -> Any:

@@ -5,21 +5,28 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kzoo.errors import InputError, listing
-from kzoo.io.masks import parse_label, show_label
-from kzoo.spec import default_classes
+from kzoo.core.errors import InputError, listing
+from kzoo.core.spec import MAX_CLASSES, default_classes
+from kzoo.data.mask_facts import MOST_GUESSED_CLASSES, MaskFacts, look_like_numbered_objects
+from kzoo.io.masks import WHITES, parse_label, show_label
 
-# Values that count as the object; or each class's name with its values; or "all" that are not 0.
-Labels: TypeAlias = Sequence[int | str] | Mapping[str, int | str | Sequence[int | str]] | Literal["all"]
+# Values that count as the object; or each class's name with its values; or "all" that are not 0;
+# or "classes" or "objects", for a class or an object of each value.
+Labels: TypeAlias = (
+    Sequence[int | str] | Mapping[str, int | str | Sequence[int | str]] | Literal["all", "classes", "objects"]
+)
 Classes: TypeAlias = dict[str, tuple[int, ...]]
-BINARY_VALUES = frozenset({1, 255, 65535})
-_MOST_GUESSED_CLASSES = 16
+BINARY_VALUES = frozenset({1, *WHITES})
 
 
 def picked_classes(labels: Labels, present: Collection[int] | None = None) -> Classes:
     """The user's choice, checked against the values that are `present` where those are known."""
     if labels == "all":
         return {"object": tuple(sorted(set(present or ()) - {0}))}
+    if labels == "objects":
+        raise InputError("This model outlines regions and does not tell objects apart. Use --labels all.")
+    if labels == "classes":
+        return _class_for_each(sorted(set(present or ()) - {0}))
     named = labels if isinstance(labels, Mapping) else {"object": labels}
     classes = {
         name: tuple(map(parse_label, [values] if isinstance(values, int | str) else values))
@@ -33,9 +40,9 @@ def picked_classes(labels: Labels, present: Collection[int] | None = None) -> Cl
     return classes
 
 
-def find_classes(per_mask: Sequence[Collection[int]], labels: Labels | None) -> Classes:
-    """The foreground classes, from the values in each mask."""
-    present = set().union(*per_mask)
+def find_classes(masks: Sequence[MaskFacts], labels: Labels | None) -> Classes:
+    """The foreground classes: the user's choice, or else what the masks' values can only mean."""
+    present = {value for mask in masks for value in mask.values}
     objects = sorted(present - {0})
     if not objects:
         raise InputError("Every mask is empty")
@@ -43,14 +50,36 @@ def find_classes(per_mask: Sequence[Collection[int]], labels: Labels | None) -> 
         return picked_classes(labels, present)
     if 0 not in present:
         raise InputError(f"No mask has a background of 0. Pick the labels that count from {shown(present)}.")
-    is_one_class = BINARY_VALUES.issuperset(objects) and all(len(set(mask) - {0}) < 2 for mask in per_mask)
+    is_one_class = BINARY_VALUES.issuperset(objects) and all(len(set(mask.values) - {0}) < 2 for mask in masks)
     if is_one_class or len(objects) == 1:
         return {"object": tuple(objects)}
-    if len(objects) > _MOST_GUESSED_CLASSES:
+    if doubt := _doubt(masks, objects):
         raise InputError(
-            f"The masks hold {len(objects)} different labels: {shown(objects)}. If they number objects, use "
-            "labels='all' (--labels all). Otherwise pick the labels that count."
+            f"The masks hold the labels {shown(objects)}. {doubt} If each is a class, use --labels classes. "
+            "In Python the option is labels=."
         )
+    return _class_for_each(objects)
+
+
+def _doubt(masks: Sequence[MaskFacts], objects: list[int]) -> str | None:
+    """Why these values may not be classes, and what to do then."""
+    *others, top = objects
+    if top in WHITES and others[-1] <= 2 * MOST_GUESSED_CLASSES:
+        picks = " ".join(f"--labels class{value}={value}" for value in others[:3]) + " ..." * (len(others) > 3)
+        return f"{top} may mark pixels to ignore. To count it as background, name the others: {picks}."
+    # A mask of one value says nothing here, as it may be a speck.
+    is_drawn = (value in mask.thick for mask in masks if len(mask.values) > 2 for value in others)
+    if top in WHITES and not any(is_drawn) and any(len(mask.values) > 2 for mask in masks):
+        bright = ",".join(str(value) for value in objects if value > top / 2)
+        return f"All but {top} are thin lines. If they are the blurred edge of one class, use --labels {bright}."
+    if len(objects) > MOST_GUESSED_CLASSES or look_like_numbered_objects(masks):
+        return "They may number objects. To count those, use --labels objects; to merge them, --labels all."
+    return None
+
+
+def _class_for_each(objects: Sequence[int]) -> Classes:
+    if not 0 < len(objects) < MAX_CLASSES:
+        raise InputError(f"The masks hold {len(objects)} labels, and a model has from 1 to {MAX_CLASSES - 1} classes")
     return dict(zip(default_classes(len(objects) + 1), ((value,) for value in objects), strict=True))
 
 
@@ -63,4 +92,5 @@ def class_numbers(values: np.ndarray, classes: Iterable[Collection[int]]) -> np.
 
 
 def shown(values: Iterable[int]) -> str:
+    """Label values for a message, with colours as `#rrggbb`."""
     return listing(map(show_label, sorted(values)), 12)

@@ -9,12 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from kzoo.errors import InputError, listing
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import InputError, listing
+from kzoo.core.messages import log
+from kzoo.core.spec import ImageSpec
+from kzoo.core.workers import overlapped
 from kzoo.io import Scan, Source, read_mask, read_scan
-from kzoo.io.atomic import AnyPath
-from kzoo.io.sources import Channels, join_channels, split_masks, walk
-from kzoo.spec import ImageSpec
-from kzoo.workers import overlapped
+from kzoo.io.sources import Channels, PassedOver, describe_passed_over, join_channels, split_masks, walk
 
 _Read = TypeVar("_Read")
 
@@ -35,12 +36,15 @@ class Pair:
 def find_pairs(folder: AnyPath, channels: Channels | None = None) -> list[Pair]:
     """Every image below `folder` with its mask. Lists all missing and ambiguous partners in one error.
 
-    Masks lie in `masks/` beside `images/`, or beside their images with names that end in `_mask`,
+    Masks lie in `masks/` beside `images/`, or beside their images with names that end in `_mask`, `_masks`,
     `_segmentation`, `_seg`, `_lesion`, `_label`, `_gt` or `-d`. Either layout may be nested.
     """
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder")
-    images, masks = split_masks(join_channels(list(walk(Path(folder))), channels))
+    passed_over: PassedOver = {}
+    images, masks = split_masks(join_channels(list(walk(Path(folder), passed_over=passed_over)), channels, passed_over))
+    if passed_over:
+        log.warning("%s", describe_passed_over(passed_over))
     by_key: dict[str, tuple[list[Source], list[Source]]] = defaultdict(lambda: ([], []))
     for image in images:
         by_key[image.key][0].append(image)
@@ -72,7 +76,7 @@ def read_all(pairs: Sequence[Pair], read: Callable[[Pair], _Read]) -> list[_Read
         except InputError as error:
             return InputError(str(error))  # without the traceback, which holds the pixels
 
-    outcomes = list(overlapped(attempt, pairs, lambda pair: pair.image.files))
+    outcomes = list(overlapped(attempt, pairs))
     if problems := [f"\n  {outcome}" for outcome in outcomes if isinstance(outcome, InputError)]:
         raise InputError(f"{len(problems)} of {len(pairs)} pairs cannot be used:{listing(problems, 20)}")
     return [outcome for outcome in outcomes if not isinstance(outcome, InputError)]

@@ -1,8 +1,6 @@
 """Reads a labelled folder once, checks all of it, and keeps its slices on disk ready for training."""
 
-import tempfile
-import threading
-import weakref
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,65 +9,36 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from kzoo.cache import cache_folder
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import InputError
+from kzoo.core.messages import log
+from kzoo.core.spec import MAX_CHANNELS, ImageSpec, default_channels
+from kzoo.data.array_file import ArrayFile, StoredArray
 from kzoo.data.grouping import group_cases, validation_groups
 from kzoo.data.labels import BINARY_VALUES, Labels, class_numbers, find_classes, shown
+from kzoo.data.mask_facts import MaskFacts, sided_axes
+from kzoo.data.object_masks import at_working_size, check_numbered
 from kzoo.data.pairing import Pair, find_pairs, fingerprint, read_all
-from kzoo.errors import InputError
 from kzoo.io import Intensity, Scan
-from kzoo.io.atomic import AnyPath
-from kzoo.io.intensity import eight_bit_scale, model_input, resize
+from kzoo.io.intensity import model_input, resize
 from kzoo.io.masks import labels_in
 from kzoo.io.sources import Channels
-from kzoo.messages import log
-from kzoo.spec import MAX_CHANNELS, ImageSpec, default_channels
-
-
-class _Shelf:
-    """Arrays in a temporary file. The system's page cache keeps as many in memory as fit."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    def put(self, array: np.ndarray) -> "_Shelved":
-        with self._lock:
-            offset = self._file.seek(0, 2)
-            self._file.write(array.tobytes())
-        return _Shelved(self, offset, array.shape, array.dtype)
-
-    def fill(self, offset: int, array: np.ndarray) -> np.ndarray:
-        with self._lock:
-            self._file.seek(offset)
-            self._file.readinto(array.data)
-        return array
-
-
-@dataclass(frozen=True)
-class _Shelved:
-    shelf: _Shelf
-    offset: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    def get(self) -> np.ndarray:
-        return self.shelf.fill(self.offset, np.empty(self.shape, self.dtype))
+from kzoo.tasks import task_of
 
 
 @dataclass
 class Sample:
     """One slice, or one part of a large image. Its mask indexes the `values` found in the file."""
 
-    image: _Shelved
-    mask: _Shelved
+    image: StoredArray
+    mask: StoredArray
     values: np.ndarray
     numbers: np.ndarray = field(init=False)
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
-        """The uint8 image and its class numbers."""
+        """The uint8 image and its classes' or objects' numbers."""
         indices = self.mask.get()
-        if indices.dtype == np.uint8:  # several times faster than indexing
+        if indices.dtype == self.numbers.dtype == np.uint8:  # several times faster than indexing
             return self.image.get(), cv2.LUT(indices, np.resize(self.numbers, 256))
         return self.image.get(), self.numbers.take(indices)
 
@@ -77,8 +46,9 @@ class Sample:
 @dataclass(frozen=True)
 class _Case:
     samples: list[Sample]
-    values: list[int]
+    mask: MaskFacts
     fingerprint: str
+    mask_fingerprint: str
     is_scan: bool
 
 
@@ -91,6 +61,8 @@ class LabelledFolder:
         held_out: The number of patients or images in `validation`.
         fingerprints: Those of the files in `train`.
         are_scans: Whether these are upright MRI or CT slices rather than photographs.
+        sided: Whether the classes keep to their sides: left and right, and up and down.
+        digest: Of every image and mask, on both sides of the split.
     """
 
     train: list[Sample]
@@ -99,6 +71,8 @@ class LabelledFolder:
     held_out: int
     fingerprints: list[str]
     are_scans: bool
+    sided: tuple[bool, bool]
+    digest: str
 
 
 def spec_for(scan: Scan, channels: Channels | None) -> ImageSpec:
@@ -106,12 +80,13 @@ def spec_for(scan: Scan, channels: Channels | None) -> ImageSpec:
     count = scan.pixels.shape[-1]
     if count > MAX_CHANNELS and not channels:
         raise InputError(f"{scan.name}: has {count} channels; the limit is {MAX_CHANNELS}")
-    return ImageSpec(channels=tuple(channels) if channels else default_channels(3 if count == 1 else count))
+    names = tuple(channels) if channels else default_channels(3 if count == 1 else count)
+    return ImageSpec(channels=names, volumetric=is_medical_volume(scan))
 
 
-def wants_range_scaling(scan: Scan) -> bool:
-    """Whether this is a deep picture, whose brightness says nothing without its camera's settings."""
-    return scan.kind == "picture" and not eight_bit_scale(scan)
+def is_medical_volume(scan: Scan) -> bool:
+    """Whether the file itself says that its slices lie one behind another in a patient."""
+    return scan.kind != "picture" and scan.is_volume
 
 
 def load_folder(
@@ -126,22 +101,40 @@ def load_folder(
 ) -> LabelledFolder:
     """Reads every pair. All unreadable files are listed in one error, before any training."""
     grouping = group_cases([pair.image.case for pair in pairs], group_by)
-    held_out = validation_groups(grouping, validation_split, seed)
-    cases = read_all(pairs, partial(_read_case, spec=spec, channels=channels, shelf=_Shelf()))
-    classes = find_classes([case.values for case in cases], labels)
-    is_plain = len(classes) == 1 and (labels == "all" or BINARY_VALUES.issuperset(*classes.values()))
+    validation_groups(grouping, validation_split, seed)  # so that a refusal does not wait for the reading
+    cases = read_all(pairs, partial(_read_case, spec=spec, channels=channels, store=ArrayFile()))
+    masks = [case.mask for case in cases]
+    if numbered := task_of(spec).numbers_objects:
+        check_numbered(masks, labels)
+    classes = find_classes(masks, "all" if numbered else labels)
+    present = [set(class_numbers(np.array(mask.values), classes.values()).tolist()) - {0} for mask in masks]
+    held_out = validation_groups(grouping, validation_split, seed, present)
+    is_plain = len(classes) == 1 and (numbered or labels == "all" or BINARY_VALUES.issuperset(*classes.values()))
     spec = spec.replace(classes=list(classes), labels=None if is_plain else list(classes.values()))
     train, validation, fingerprints = list[Sample](), list[Sample](), []
     for case, group in zip(cases, grouping.groups, strict=True):
         for sample in case.samples:
-            sample.numbers = class_numbers(sample.values, classes.values())
+            if numbered:  # each value but 0 is an object
+                sample.numbers = np.cumsum(sample.values > 0, dtype=np.int32)
+            else:
+                sample.numbers = class_numbers(sample.values, classes.values())
         (validation if group in held_out else train).extend(case.samples)
         fingerprints += [] if group in held_out else [case.fingerprint]
-    log.info("Read %d pairs. %s.", len(pairs), "; ".join(f"{name} = {shown(v)}" for name, v in classes.items()))
+    meaning = "; ".join(f"{name} = {shown(values)}" for name, values in classes.items())
+    log.info("Read %d pairs. %s.", len(pairs), "Each value in a mask is an object" if numbered else meaning)
     if held_out:
         counts = len(held_out), len(set(grouping.groups)), len(validation), len(validation) + len(train)
         log.info("Validation: %d of %d groups (%d of %d samples), grouped %s.", *counts, grouping.how)
-    return LabelledFolder(train, validation, spec, len(held_out), fingerprints, bool(spec.stand_in) or cases[0].is_scan)
+    return LabelledFolder(
+        train,
+        validation,
+        spec,
+        held_out=len(held_out),
+        fingerprints=fingerprints,
+        are_scans=spec.volumetric or cases[0].is_scan,
+        sided=(False, False) if numbered else sided_axes(masks, grouping.groups, list(classes.values())),
+        digest=hashlib.sha256("".join(case.fingerprint + case.mask_fingerprint for case in cases).encode()).hexdigest(),
+    )
 
 
 def training_pairs(folder: AnyPath, channels: Channels | None) -> list[Pair]:
@@ -154,17 +147,20 @@ def training_pairs(folder: AnyPath, channels: Channels | None) -> list[Pair]:
     return pairs
 
 
-def _read_case(pair: Pair, spec: ImageSpec, channels: Channels | None, shelf: _Shelf) -> _Case:
+def _read_case(pair: Pair, spec: ImageSpec, channels: Channels | None, store: ArrayFile) -> _Case:
     scan, labels = pair.read(spec, channels)
-    intensity, samples = Intensity.of(scan, spec.scaling), []
+    intensity, samples = Intensity.of(scan, spec), []
+    rest = Intensity.of_eight_bits(scan.pixels.shape[-1]) if task_of(spec).numbers_objects else intensity
     for plane, plane_labels in zip(scan.upright(scan.pixels), scan.upright(labels), strict=True):
+        if task_of(spec).numbers_objects:
+            plane, plane_labels = at_working_size(intensity.apply(plane), plane_labels)
         for window in _windows(plane.shape, spec):
             values = np.array(labels_in(plane_labels[window]))
             indices = np.searchsorted(values, plane_labels[window]).astype(np.uint8 if len(values) <= 256 else np.int32)
-            image = shelf.put(model_input(plane[window], intensity, spec))
-            samples.append(Sample(image, shelf.put(indices if spec.tiled else _resized(indices, spec.size)), values))
-    present = sorted({value for sample in samples for value in sample.values.tolist()})
-    return _Case(samples, present, fingerprint(scan), scan.kind != "picture")
+            image = store.put(model_input(plane[window], rest, spec))
+            samples.append(Sample(image, store.put(indices if spec.tiled else _resized(indices, spec.size)), values))
+    facts = MaskFacts.of(scan.upright(labels))
+    return _Case(samples, facts, fingerprint(scan), fingerprint(Scan(labels)), scan.kind != "picture")
 
 
 def _windows(shape: tuple[int, ...], spec: ImageSpec) -> list[tuple[slice, slice]]:

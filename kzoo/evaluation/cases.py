@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from kzoo.core.errors import InputError, listing
+from kzoo.core.spec import ImageSpec
 from kzoo.data.grouping import group_cases
 from kzoo.data.labels import Labels, find_classes, picked_classes, shown
+from kzoo.data.mask_facts import MaskFacts
+from kzoo.data.object_masks import check_numbered
 from kzoo.data.pairing import Pair, read_all
-from kzoo.data.seen import Seen
-from kzoo.errors import InputError
-from kzoo.io.masks import labels_in
+from kzoo.data.training_cases import TrainingCases
+from kzoo.evaluation.volumes import volume_names
 from kzoo.io.sources import Channels, natural_order
-from kzoo.spec import ImageSpec
+from kzoo.tasks import task_of
 
 
 @dataclass(frozen=True)
@@ -37,32 +42,40 @@ class _File:
     pair: Pair
     grid: tuple[int, ...]
     spaced_axes: int
-    values: list[int]
-    is_seen: bool
+    mask: MaskFacts
+    was_trained_on: bool
 
 
 def survey(
     pairs: Sequence[Pair],
     spec: ImageSpec,
-    seen: Seen,
+    trained_on: TrainingCases,
     *,
     labels: Labels | None,
     group_by: str | None,
     channels: Channels | None,
     spacing: Any,
+    volume: bool | None,
 ) -> Survey:
+    """Reads every pair once, to find the cases to score. The options are `evaluate`'s."""
+
     def inspect(pair: Pair) -> _File:
         scan, values = pair.read(spec, channels)
         axes = len(scan.with_spacing(spacing).spacing or ())
-        return _File(pair, scan.grid, axes, labels_in(values), seen.has_pixels(scan))
+        return _File(pair, scan.grid, axes, MaskFacts.of(values), trained_on.has_pixels(scan))
 
     def is_public(pair: Pair) -> bool:
-        return seen.has_name(pair.image.files[0].parent.name / pair.image.case)
+        return trained_on.has_name(pair.image.files[0].parent.name / pair.image.case)
 
-    files = [file for file in read_all([pair for pair in pairs if not is_public(pair)], inspect) if not file.is_seen]
+    files = [
+        file for file in read_all([pair for pair in pairs if not is_public(pair)], inspect) if not file.was_trained_on
+    ]
     if not files:
         raise InputError("The model was trained on every one of these cases. Score others, or use --include-trained.")
-    cases, per = _cases(files, group_by)
+    # A distance between slices, or a pattern for patients, is the user's word that these are slices.
+    if volume is None and (np.size(spacing) == 3 or group_by not in (None, "image")):
+        volume = True
+    cases, per = _cases(files, group_by, volume, spec)
     axes = (
         (file.spaced_axes, 3 if len(case) > 1 or file.grid[0] > 1 else 2) for case in cases.values() for file in case
     )
@@ -70,34 +83,52 @@ def survey(
     return Survey(
         {name: [file.pair for file in case] for name, case in cases.items()},
         per,
-        _classes([file.values for file in files], spec, labels),
+        _classes([file.mask for file in files], spec, labels),
         all(known >= needed for known, needed in axes),
         [str(pair.image.case) for pair in pairs if pair not in kept],
     )
 
 
-def _cases(files: Sequence[_File], group_by: str | None) -> tuple[dict[str, list[_File]], str]:
+def _cases(
+    files: Sequence[_File], group_by: str | None, volume: bool | None, spec: ImageSpec
+) -> tuple[dict[str, list[_File]], str]:
+    """Each case's files, and what a case is. Files are stacked on the user's or the preset's word, never by name."""
     files = sorted(files, key=lambda file: natural_order(str(file.pair.image.case)))
-    grouping, groups = group_cases([file.pair.image.case for file in files], group_by), defaultdict(list)
-    for file, group in zip(files, grouping.volumes or grouping.groups, strict=True):
-        groups[group].append(file)
-    has_volumes = any(file.grid[0] > 1 for file in files)
-    can_stack = not has_volumes and all(len({file.grid for file in group}) == 1 for group in groups.values())
-    if grouping.volumes and can_stack:
-        return dict(groups), f"patient volume (grouped {grouping.how})"
-    if group_by not in (None, "image") and not has_volumes:
-        raise InputError(f"group_by={group_by!r} puts images of different sizes in one volume")
-    return {str(file.pair.image.case): [file] for file in files}, "volume" if has_volumes else "image"
+    names = [file.pair.image.case for file in files]
+    grouping = group_cases(names, group_by)
+    alone = {str(name): [file] for name, file in zip(names, files, strict=True)}
+    if any(file.grid[0] > 1 for file in files):
+        return alone, "volume"
+    keys = grouping.groups if group_by else volume_names(names, grouping.groups)
+    # Numbered photographs also share a name, but then each number was taken for another patient.
+    has_patients = len(set(keys)) == len(set(zip(keys, grouping.groups, strict=True))) < len(files)
+    if group_by == "image" or not (volume or (volume is None and spec.volumetric and has_patients)):
+        return alone, "image"
+    if not has_patients and not group_by:
+        keys = volume_names(names, [""] * len(names))
+    volumes = defaultdict(list)
+    for file, key in zip(files, keys, strict=True):
+        volumes[key].append(file)
+    if uneven := [key for key, slices in volumes.items() if len({file.grid for file in slices}) > 1]:
+        if volume:
+            raise InputError(f"{listing(uneven)}: images of different sizes are not one volume. Use --no-volume.")
+        return alone, "image"
+    if len(volumes) == len(files):
+        return alone, "image"
+    return dict(volumes), f"patient volume (grouped {grouping.how})" if has_patients else "volume of numbered slices"
 
 
-def _classes(per_mask: list[list[int]], spec: ImageSpec, labels: Labels | None) -> list[tuple[int, ...]]:
-    present = set().union(*per_mask) - {0}
+def _classes(masks: list[MaskFacts], spec: ImageSpec, labels: Labels | None) -> list[tuple[int, ...]]:
+    present = {value for mask in masks for value in mask.values} - {0}
+    if task_of(spec).numbers_objects:
+        check_numbered(masks, labels)
+        return []
     numbered: list[tuple[int, ...]] = [(number,) for number in range(1, len(spec.classes) + 1)]
     if labels is None and spec.labels and not present.isdisjoint(value for values in spec.labels for value in values):
         return list(spec.labels)
     if labels is None and present <= set(range(len(numbered) + 1)):
         return numbered
-    classes = find_classes([*per_mask, [0]], None) if labels is None else picked_classes(labels, {0, *present})
+    classes = picked_classes(labels, {0, *present}) if labels else find_classes([*masks, MaskFacts([0])], None)
     if len(classes) != len(spec.classes):
         raise InputError(
             f"The masks hold the labels {shown(present)}, and the model outlines {', '.join(spec.classes)}. "

@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kzoo.evaluation.scores import BOTH_EMPTY, DISTANCES, FALSE_ALARM, MISSED, SCORES
-from kzoo.inference.ledger import claim_folder
-from kzoo.io.atomic import AnyPath, write_text
-from kzoo.io.tables import write_csv
+from kzoo.batch.folder import OutputFolder
+from kzoo.batch.keeping import Writer
+from kzoo.core.atomic import AnyPath, write_text
+from kzoo.objectives.scores import BOTH_EMPTY, DISTANCES, FALSE_ALARM, MISSED
 from kzoo.report.page import Case, write_report
 from kzoo.report.views import View
+from kzoo.tasks import Regions, Task
+from kzoo.writing.tables import write_csv
 
 _RESAMPLES = 2000
+_VALUES_AT_ONCE = 2**22
 _FILES = ("cases.csv", "summary.csv", "evaluation.json", "report.html")
 
 
@@ -38,15 +41,20 @@ class Evaluation:
         per: What a case is.
         unit: Of the distances: `"mm"` or `"px"`.
         left_out: The files that the model was trained on.
+        task: Names the scores.
 
     Example:
-        >>> evaluation.mean("dice"), evaluation.summary["tumour"]["hausdorff95"].high
+        >>> evaluation = kzoo.evaluate("test_scans/", model)
+        >>> dice = evaluation.summary[model.spec.classes[0]]["dice"]
+        >>> dice.low <= evaluation.mean("dice") <= dice.high
+        True
     """
 
     cases: list[dict[str, Any]]
     per: str
     unit: str
     left_out: list[str]
+    task: Task = field(default_factory=Regions)
     views: dict[str, list[View]] = field(default_factory=dict)
 
     @cached_property
@@ -58,7 +66,8 @@ class Evaluation:
     def summary(self) -> dict[str, dict[str, Estimate]]:
         """Each class's estimate of each score. Cases where both masks are empty are left out."""
         return {
-            name: {score: bootstrap(_counted(rows, score)) for score in SCORES} for name, rows in self._by_class.items()
+            name: {score: bootstrap(_counted(rows, score)) for score in self.task.scores}
+            for name, rows in self._by_class.items()
         }
 
     def mean(self, score: str = "dice") -> float:
@@ -82,38 +91,49 @@ class Evaluation:
             lines.append(f"Left out {len(self.left_out)} files that the model was trained on.")
         return "\n".join(lines)
 
-    def save(self, folder: AnyPath) -> None:
-        """Writes `cases.csv`, `summary.csv`, `evaluation.json` and `report.html`."""
-        claim_output(folder)
-        cases, summary, everything, report = (Path(folder) / name for name in _FILES)
+    def save(self, folder: AnyPath) -> Path:
+        """Writes `cases.csv`, `summary.csv`, `evaluation.json` and `report.html`, and returns the report's path.
+
+        One that has been edited since an earlier save is kept, and the new one goes beside it.
+        """
         rows = [row | {"unit": self.unit} for row in self.cases]
         estimates = [
             {"class": name, "score": score, "unit": self.unit if score in DISTANCES else ""} | estimate._asdict()
             for name, scores in self.summary.items()
             for score, estimate in scores.items()
         ]
-        write_csv(cases, list(rows[0]), rows)
-        write_csv(summary, list(estimates[0]), estimates)
         tables = {"summary": list(map(_without_nan, estimates)), "cases": list(map(_without_nan, self.cases))}
-        write_text(
-            everything,
-            json.dumps({"per": self.per, "unit": self.unit, "left_out": self.left_out} | tables, indent=1),
-        )
-        shown = ("confidence", "class", "status", "dice", "precision", "sensitivity", "hausdorff95")
+        everything = json.dumps({"per": self.per, "unit": self.unit, "left_out": self.left_out} | tables, indent=1)
+        shown = ("confidence", "class", "status", *self.task.main_scores)
         table = [Case(row["case"], {column: row[column] for column in shown}) for row in rows]
-        write_report(report, "Evaluation", table, (self.views[row["case"]] for row in rows), repr(self))
+        views = (self.views[row["case"]] for row in rows)
+        writers: dict[str, Writer] = {
+            "cases.csv": lambda path: write_csv(path, list(rows[0]), rows),
+            "summary.csv": lambda path: write_csv(path, list(estimates[0]), estimates),
+            "evaluation.json": lambda path: write_text(path, everything),
+            "report.html": lambda path: write_report(path, "Evaluation", table, views, repr(self)),
+        }
+        out = claim_output(folder)
+        with out.locked():
+            return out.write_summaries(writers)["report.html"]
 
 
-def claim_output(folder: AnyPath, inputs: tuple[Path, ...] = ()) -> None:
-    claim_folder(Path(folder), inputs, _FILES, ".kzoo-evaluate")
+def claim_output(folder: AnyPath, inputs: tuple[Path, ...] = ()) -> OutputFolder:
+    """Makes the folder for an evaluation's files, or says why it cannot take them."""
+    out = OutputFolder(Path(folder), "evaluate")
+    out.claim(inputs, _FILES)
+    return out
 
 
 def bootstrap(values: np.ndarray) -> Estimate:
-    if not len(values):
-        return Estimate(math.nan, math.nan, math.nan)
-    rng = np.random.default_rng(0)
-    means = [values[rng.integers(len(values), size=(100, len(values)))].mean(1) for _ in range(_RESAMPLES // 100)]
-    return Estimate(float(values.mean()), *np.percentile(means, (2.5, 97.5)).tolist())
+    """The mean with its 95% percentile interval, from seeded resamples."""
+    from scipy import stats  # slow to import
+
+    if len(values) < 2:  # which SciPy refuses
+        return Estimate(*[float(values[0]) if len(values) else math.nan] * 3)
+    options = {"n_resamples": _RESAMPLES, "batch": 1 + _VALUES_AT_ONCE // len(values), "method": "percentile", "rng": 0}
+    low, high = stats.bootstrap((values,), np.mean, **options).confidence_interval
+    return Estimate(float(values.mean()), float(low), float(high))
 
 
 def _counted(rows: list[dict[str, Any]], score: str) -> np.ndarray:

@@ -3,10 +3,11 @@
 import html
 import json
 import re
-from typing import Any
 
+from huggingface_hub import EvalResult, ModelCardData
+
+from kzoo.core.spec import Provenance
 from kzoo.hub.preset import Config
-from kzoo.spec import Provenance
 
 _MARKUP = re.compile(r"([\\`*\[\]|#]|(?<![^\W_])_|_(?![^\W_]))")
 
@@ -19,12 +20,10 @@ def model_card(config: Config, provenance: Provenance, address: str | None = Non
     ]
     table = "\n".join(["| Data | Score | Value | Protocol |", "|---|---|---|---|", *scores])
     limits = ("For research only, not for diagnosis or treatment.", *provenance.limits)
-    # JSON values are YAML too, and stay text whatever they hold.
-    header = (f"{key}: {json.dumps(value)}" for key, value in _hub_metadata(config, provenance, title).items())
     sections = [
-        "\n".join(["---", *header, "---"]),
+        f"---\n{_hub_metadata(config, provenance, title).to_yaml()}\n---",
         f"# {_text(title)}",
-        f"{_text(provenance.description)} Architecture: `{config.architecture}`.",
+        f"{_text(provenance.description)} Architecture: `{config.architecture.rpartition('>')[2]}`.",
         "## Use",
         "```python\nimport kzoo\n\n"
         f"model = kzoo.from_preset({json.dumps(address or provenance.name or 'path/to/this/folder')})\n"
@@ -42,25 +41,29 @@ def model_card(config: Config, provenance: Provenance, address: str | None = Non
     return "\n\n".join(sections) + "\n"
 
 
-def _hub_metadata(config: Config, provenance: Provenance, title: str) -> dict[str, Any]:
-    metadata: dict[str, Any] = {
-        "library_name": "kzoo",
-        "pipeline_tag": "image-segmentation",
-        "license": provenance.license,
-        "tags": ["keras", "kzoo", "biomedical", config.architecture],
-        "metrics": sorted({score.metric for score in provenance.scores} or {"dice"}),
-    }
-    if provenance.base and provenance.base.startswith("hf://"):
-        metadata["base_model"] = provenance.base.removeprefix("hf://").partition("@")[0]
+def _hub_metadata(config: Config, provenance: Provenance, title: str) -> ModelCardData:
     results = [
-        {
-            "task": {"type": "image-segmentation"},
-            "dataset": {"name": score.dataset, "type": re.sub(r"\W+", "-", score.dataset.lower()).strip("-")},
-            "metrics": [{"type": score.metric, "value": round(score.value, 4)}],
-        }
+        EvalResult(
+            task_type="image-segmentation",
+            dataset_type=re.sub(r"\W+", "-", score.dataset.lower()).strip("-"),
+            dataset_name=score.dataset,
+            metric_type=score.metric,
+            metric_value=round(score.value, 4),
+        )
         for score in provenance.scores
     ]
-    return metadata | ({"model-index": [{"name": title, "results": results}]} if results else {})
+    base = provenance.base or ""
+    return ModelCardData(
+        library_name="kzoo",
+        pipeline_tag="image-segmentation",
+        license=provenance.license,
+        # Not "keras", for which the Hub would suggest `keras.saving.load_model`. That cannot open a preset.
+        tags=["kzoo", "biomedical", config.architecture.rpartition(">")[2]],
+        metrics=sorted({score.metric for score in provenance.scores} or {"dice"}),
+        base_model=base.removeprefix("hf://").partition("@")[0] if base.startswith("hf://") else None,
+        model_name=title if results else None,
+        eval_results=results or None,
+    )
 
 
 def _text(text: str) -> str:

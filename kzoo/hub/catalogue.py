@@ -4,10 +4,10 @@ import difflib
 import json
 from pathlib import Path
 
-from kzoo.errors import PresetError
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import PresetError
+from kzoo.core.spec import ImageSpec, Provenance
 from kzoo.hub.preset import CONFIG, METADATA, WEIGHTS, Preset, read_config, read_folder, read_provenance
-from kzoo.io.atomic import AnyPath
-from kzoo.spec import ImageSpec, Provenance
 
 HUB_SCHEME = "hf://"
 _PACKAGE = Path(__file__).parents[1]

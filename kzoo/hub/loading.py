@@ -2,14 +2,17 @@
 
 from typing import Any
 
-from kzoo.data.seen import recorded_images
-from kzoo.errors import PresetError, listing
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import PresetError, listing
+from kzoo.core.spec import ImageSpec, default_classes
+from kzoo.hub.backbone import build_backbone
 from kzoo.hub.catalogue import open_preset
+from kzoo.hub.own_images import recorded_images
 from kzoo.hub.preset import Preset
 from kzoo.hub.weights import read_weights
-from kzoo.io.atomic import AnyPath
-from kzoo.models import ARCHITECTURES, Segmenter
-from kzoo.spec import ImageSpec, default_classes
+from kzoo.models import Segmenter
+from kzoo.models.imagenet import without_downloads
+from kzoo.models.registry import find_architecture
 
 
 def from_preset(
@@ -25,34 +28,43 @@ def from_preset(
 
     Example:
         >>> kzoo.from_preset("cv_attention_unet_lgg").segment("slice.tif").mask.shape
-        (256, 256)
+        (64, 64)
     """
     if num_classes is not None:
         changes["num_classes"] = num_classes
     return build_model(open_preset(preset), dtype=dtype, **changes)
 
 
-def build_model(preset: Preset, dtype: str | None = None, **changes: Any) -> Segmenter:
+def build_model(preset: Preset, dtype: str | None = None, spec: ImageSpec | None = None, **changes: Any) -> Segmenter:
+    """The model of an opened preset, with its weights. `spec` and `changes` replace its own."""
     config = preset.config
-    stored = config.arguments.model_dump(exclude_none=True)
-    arguments: dict[str, Any] = stored | changes | ({"imagenet": False} if config.architecture == "CBAMUNet" else {})
-    has_new_head, spec = arguments["num_classes"] != stored["num_classes"], config.spec
-    if has_new_head:
-        spec = spec.replace(classes=default_classes(arguments["num_classes"]), labels=None, expects=ImageSpec().expects)
+    stored: dict[str, Any] = config.arguments
+    has_new_head = "num_classes" in changes and changes["num_classes"] != stored.get("num_classes", 1)
+    if has_new_head and spec is None:
+        classes = default_classes(changes["num_classes"])
+        spec = config.spec.replace(classes=classes, labels=None, expects=ImageSpec().expects)
+    spec = spec or config.spec
+    has_new_head = has_new_head or spec.task != config.spec.task
     try:
-        model = ARCHITECTURES[config.architecture](**arguments, spec=spec, dtype=dtype)
-    except (TypeError, ValueError) as error:
+        encoder = {"encoder": build_backbone(config.backbone)} if config.backbone else {}
+        with without_downloads():
+            model = find_architecture(config.architecture)(**stored | encoder | changes, spec=spec, dtype=dtype)
+    except (KeyError, TypeError, ValueError) as error:
         raise PresetError(f"{preset.weights.parent}: cannot build {config.architecture}: {error}") from error
+    _fill(model, preset, has_new_head)
+    is_changed = has_new_head or any(stored.get(name) != changes[name] for name in changes if name != "num_classes")
+    model.lineage.describe(model, preset.provenance.fine_tuned() if is_changed else preset.provenance)
+    model.lineage.own_images.extend(recorded_images(preset))
+    return model
+
+
+def _fill(model: Segmenter, preset: Preset, has_new_head: bool) -> None:
     weights, variables = read_weights(preset.weights), model.named_weights()
     if has_new_head:
         head = [name for name in variables if name.startswith("head/") and "/hidden" not in name]
         weights |= {name: variables[name].numpy() for name in head}
     shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
     if misfits := sorted({name for name, _ in shapes.items() ^ {(n, w.shape) for n, w in weights.items()}}):
-        raise PresetError(f"{preset.weights}: does not fit {config.architecture} at {listing(misfits, 4)}")
+        raise PresetError(f"{preset.weights}: does not fit {preset.config.architecture} at {listing(misfits, 4)}")
     for name, variable in variables.items():
         variable.assign(weights[name])
-    is_changed = any(stored.get(name) != value for name, value in changes.items())
-    model.vouch(preset.provenance.fine_tuned() if is_changed else preset.provenance)
-    model.own_images.extend(recorded_images(preset))
-    return model

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, HfApi
 
-from kzoo.errors import PresetError
-from kzoo.hub.address import Address, explained
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import PresetError
 from kzoo.hub.card import model_card
 from kzoo.hub.preset import CARD, FILES, own_file, read_folder
-from kzoo.io.atomic import AnyPath
+from kzoo.remote.address import Address, explained
 
 
 def upload_preset(address: str, folder: AnyPath, *, private: bool | None = None) -> str:
@@ -25,6 +25,7 @@ def upload_preset(address: str, folder: AnyPath, *, private: bool | None = None)
 
     Example:
         >>> kzoo.upload_preset("hf://me/my_model", "my_model")
+        'hf://me/my_model@...'
     """
     target, folder = Address.parse(address), Path(folder).expanduser()
     preset = read_folder(folder)

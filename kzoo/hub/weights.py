@@ -7,12 +7,13 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from kzoo.errors import PresetError
+from kzoo.core.errors import PresetError
 
 _LEAST_QUANTISED = 30_000  # smaller kernels cost little space and are the most sensitive
 
 
 def encode_weights(weights: Mapping[str, np.ndarray], int8: bool) -> bytes:
+    """The bytes of a weights file."""
     tensors = {}
     for name, values in weights.items():
         if int8 and values.size >= _LEAST_QUANTISED:
@@ -23,6 +24,7 @@ def encode_weights(weights: Mapping[str, np.ndarray], int8: bool) -> bytes:
 
 
 def read_weights(path: Path) -> dict[str, np.ndarray]:
+    """Each weight as float32, by its name."""
     try:
         tensors = load_file(path)
         return {

@@ -1,25 +1,26 @@
-"""Runs a Keras model for `segment` and `evaluate`."""
+"""Runs a Keras model for `segment` and `evaluate`: one of kzoo's, or any from images to probabilities."""
 
 import os
 import threading
-from typing import TYPE_CHECKING
 
 import keras
 import numpy as np
 
-from kzoo.data.seen import Seen
+from kzoo.core.errors import InputError
+from kzoo.core.spec import ImageSpec, default_channels, default_classes
+from kzoo.data.training_cases import TrainingCases
 from kzoo.inference.network import BATCH_SIZE, Network
-from kzoo.spec import ImageSpec
+from kzoo.io.intensity import resize
 
-if TYPE_CHECKING:
-    from kzoo.models import Segmenter
+_TINY = 1e-7  # keeps the logits of 0 and 1 finite
+_ROUNDING = 1e-2  # by which probabilities in 16 bits may miss their bounds
 
 
 class KerasNetwork(Network):
     """A `Segmenter` on the current backend. It always sees the model's current weights."""
 
-    def __init__(self, model: "Segmenter") -> None:
-        self._model, self._with_gates, self._lock = model, model.with_gates(), threading.Lock()
+    def __init__(self, model: keras.Model) -> None:
+        self._model, self._predict_batch = model, _BatchRunner(model.with_gates())
 
     @property
     def spec(self) -> ImageSpec:
@@ -29,17 +30,70 @@ class KerasNetwork(Network):
     def gate_names(self) -> list[str]:
         return self._model.gate_names
 
-    def seen(self) -> Seen:
-        return Seen.of(self._model.provenance, self._model.own_images)
+    def training_cases(self) -> TrainingCases:
+        return TrainingCases.of(self._model.provenance, self._model.lineage.own_images)
 
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
+        return self._predict_batch(batch)
+
+
+class PlainKerasNetwork(Network):
+    """Any Keras model from `(batch, height, width, channels)` in 0..255 to probabilities.
+
+    Its spec is its `spec` attribute if it has one, and otherwise comes from its shapes.
+    """
+
+    def __init__(self, model: keras.Model) -> None:
+        self._name, self._predict_batch = model.name, _BatchRunner(model)
+        shape = model.inputs[0].shape if getattr(model, "inputs", None) else _built_shape(model)
+        if len(shape) != 4:
+            raise InputError(f"{model.name}: must take (batch, height, width, channels), but takes {shape}")
+        self._sides, own = shape[1:3], getattr(model, "spec", None)
+        if not isinstance(own, ImageSpec):
+            own = ImageSpec(
+                size=max(side or 0 for side in self._sides) or 256, channels=default_channels(shape[3] or 3)
+            )
+            outputs = self.run(np.zeros((1, own.size, own.size, len(own.channels)), np.uint8))[0].shape[-1]
+            own = own.replace(classes=default_classes(outputs))
+        self._spec = own
+
+    @property
+    def spec(self) -> ImageSpec:
+        return self._spec
+
+    def run(self, batch: np.ndarray) -> list[np.ndarray]:
+        sides = [fixed or given for fixed, given in zip(self._sides, batch.shape[1:3], strict=True)]
+        shares = self._predict_batch(np.stack([resize(image, *sides) for image in batch]))[0].astype(np.float32)
+        shares = shares[..., None] if shares.ndim == 3 else shares
+        if shares.ndim != 4:
+            raise InputError(f"{self._name}: must return a probability for each pixel, but returns {shares.shape[1:]}")
+        is_softmax = shares.shape[-1] > 1
+        if shares.min() < -_ROUNDING or (np.abs(shares.sum(-1) - 1) if is_softmax else shares - 1).max() > _ROUNDING:
+            raise InputError(f"{self._name}: does not return probabilities. End it with a sigmoid or a softmax.")
+        shares = shares.clip(_TINY, 1 - _TINY)
+        return [np.log(shares) if is_softmax else np.log(shares / (1 - shares))]
+
+
+def _built_shape(model: keras.Model) -> tuple[int | None, ...]:
+    """The input's shape for a subclassed model, which has no symbolic input. Its height and width are free."""
+    shape = (model.get_build_config() or {}).get("input_shape") or (None, None, None, 3)
+    return (None, None, None, *shape[3:])
+
+
+class _BatchRunner:
+    """Runs batches through a model, one thread at a time."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self._model, self._lock = model, threading.Lock()
+
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         count = len(batch)
         # XLA compiles for each shape, so it only ever sees two.
-        if count > 1 and self._with_gates.jit_compile:
+        if count > 1 and self._model.jit_compile:
             batch = np.resize(batch, (BATCH_SIZE, *batch.shape[1:]))
         # TensorFlow's oneDNN kernels take 200 times longer over one image than over two on AVX2 processors.
         elif count == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1":
             batch = np.repeat(batch, 2, 0)
         with self._lock:
-            outputs = self._with_gates.predict_on_batch(batch.astype(np.float32))
+            outputs = self._model.predict_on_batch(batch.astype(np.float32))
         return [output[:count] for output in keras.tree.flatten(outputs)]

@@ -5,77 +5,93 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from kzoo.core.spec import RGB, ImageSpec
+from kzoo.io.levels import Levels, find_levels, flat_areas, ramp
 from kzoo.io.scan import Scan
-from kzoo.spec import ImageSpec, Scaling
 
-_SAMPLED_PIXELS = 500_000
-_WIDENINGS = (1, 257, 256, 16, 1 / 255)  # how programs store 8-bit values in a deeper type
+_COLOUR_REACH = 2  # how many of its own spans a colour channel's range may grow by, to match the others'
 
 
 @dataclass(frozen=True)
 class Intensity:
-    """The values that become 0 and 255 in each channel, found once for a whole image or volume.
+    """How the values of one whole image or volume become 0..255.
 
-    With `"auto"` scaling:
+    An 8-bit picture stays as it is, unless the spec's scaling is `"range"`. Everything else is stretched from
+    its dark level to its bright one, whatever its type. Lone pixels and a constant background do not count
+    towards those levels, and a field of noise alone stays dark.
 
-    - 8-bit pictures and stacks stay as they are, also when they were saved in a deeper type.
-    - Other single pictures are divided by the first of 1, 255, 4095 and 65535 that holds their maximum.
-    - Everything else (deeper stacks, NIfTI, DICOM, negative values) is stretched over its range.
+    Attributes:
+        low: For each channel, the value that becomes 0.
+        high: For each channel, the value that becomes 255.
+        repaints: For each channel, the value of each constant background, and the value that replaces it.
 
-    With `"range"`, everything is. The range runs from a channel's 0.5th percentile to its maximum, or to
-    twice as far as its 99.99th percentile if that is less, so that a few hot pixels do not darken the rest.
+    Example:
+        >>> scan = kzoo.io.read_scan(np.linspace(1000, 1600, 900).reshape(30, 30))
+        >>> pixels = Intensity.of(scan).apply(scan.pixels)
+        >>> int(pixels.min()), int(pixels.max())
+        (0, 255)
     """
 
     low: np.ndarray
     high: np.ndarray
+    repaints: tuple[dict[float, float], ...] = ()
 
     @classmethod
-    def of(cls, scan: Scan, scaling: Scaling = "auto") -> "Intensity":
-        channels = scan.pixels.shape[-1]
-        if scaling == "auto" and (full := eight_bit_scale(scan) or _bit_depth_scale(scan)):
-            return cls(np.zeros(channels), np.full(channels, full))
-        low, bright = np.percentile(_sample(scan), (0.5, 99.99), axis=0)
-        top = np.array([scan.pixels[..., channel].max() for channel in range(channels)], float)
-        high = np.where(bright > low, np.minimum(top, low + 2 * (bright - low)), top)
-        return cls(low, np.where(high > low, high, low + 1))
+    def of(cls, scan: Scan, spec: ImageSpec | None = None) -> "Intensity":
+        """The intensity of a scan, for a model with this spec."""
+        spec, count = spec or ImageSpec(), scan.pixels.shape[-1]
+        if spec.scaling == "auto" and _is_eight_bit_picture(scan):
+            return cls.of_eight_bits(count)
+        planes = scan.upright(scan.pixels)  # so that the order of storage does not matter
+        levels = [find_levels(planes[..., channel]) for channel in range(count)]
+        low, high = np.array([(found.low, found.high) for found in levels]).T
+        is_scan = scan.kind != "picture" or spec.volumetric
+        if spec.scaling == "auto" and spec.channels == RGB and not is_scan:
+            # Colours share one range, which keeps their hue. A far dimmer stain still gets enough grey levels.
+            reach = _COLOUR_REACH * (high - low)
+            low, high = np.maximum(low.min(), low - reach), np.minimum(high.max(), high + reach)
+        return cls(low, high, tuple(_repaints(found, is_scan) for found in levels))
+
+    @classmethod
+    def of_eight_bits(cls, channels: int) -> "Intensity":
+        """The intensity that leaves 0..255 as it is."""
+        return cls(np.zeros(channels), np.full(channels, 255.0))
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
-        """`(..., channels)` values as uint8."""
-        if pixels.dtype == np.uint8 and not self.low.any() and (self.high == 255).all():
+        """`(..., height, width, channels)` values as uint8."""
+        if pixels.dtype == np.uint8 and not any(self.repaints) and not self.low.any() and (self.high == 255).all():
             return pixels
+        if pixels.ndim > 3:
+            return np.stack([self.apply(plane) for plane in pixels])
         scaled = np.subtract(pixels, self.low, dtype=np.result_type(pixels, np.float32))
-        scaled *= 255 / (self.high - self.low)
-        return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+        for channel, repaints in enumerate(self.repaints):
+            for background, paint in repaints.items():
+                scaled[..., channel][flat_areas(pixels[..., channel], background)] = paint - self.low[channel]
+        span = self.high - self.low
+        np.clip(scaled, 0, np.where(span > 0, span, np.inf), out=scaled)
+        if not span.all():  # a flat channel: whatever stands out of it is white
+            scaled[..., span == 0] = scaled[..., span == 0] > 0
+        scaled *= 255 / np.where(span > 0, span, 1)
+        return np.rint(scaled, out=scaled).astype(np.uint8)
 
 
-def eight_bit_scale(scan: Scan) -> float | None:
-    """What stands for 255, if these are the values of an 8-bit picture."""
-    if scan.kind != "picture" and not (scan.kind == "dicom" and scan.pixels.dtype == np.uint8):
-        return None  # only colour DICOM, a photograph, is read as uint8
-    if scan.pixels.dtype == np.uint8:
-        return 255.0
-    sample, low, high = _sample(scan), float(scan.pixels.min()), float(scan.pixels.max())
-    for unit in _WIDENINGS[::-1] if high <= 1 else _WIDENINGS:
-        levels = np.append(sample, high) / unit
-        if low >= 0 and high / unit < 255.01 and np.abs(levels - np.rint(levels)).max() < 1e-3:
-            return 255.0 * unit
-    return None
+def _is_eight_bit_picture(scan: Scan) -> bool:
+    """Whether the file itself says what black and white are. Only colour DICOM, a photograph, is read as uint8."""
+    return scan.pixels.dtype == np.uint8 and scan.kind != "nifti"
 
 
-def _bit_depth_scale(scan: Scan) -> float | None:
-    if scan.kind != "picture" or scan.is_volume:
-        return None
-    low, high = float(scan.pixels.min()), float(scan.pixels.max())
-    # Interpolated floats overshoot their range a little.
-    slack = 0.1 if scan.pixels.dtype.kind == "f" else 0.0
-    full = next((full for full in (1.0, 255.0, 4095.0, 65535.0) if high <= full * (1 + slack)), None)
-    return full if full and low >= -slack * high else None
-
-
-def _sample(scan: Scan) -> np.ndarray:
-    """An even spread of pixels, the same however the volume is stored."""
-    step = int(np.sqrt(np.prod(scan.grid) / _SAMPLED_PIXELS)) + 1
-    return scan.upright(scan.pixels)[:, ::step, ::step].reshape(-1, scan.pixels.shape[-1]).astype(np.float64)
+def _repaints(levels: Levels, is_scan: bool) -> dict[float, float]:
+    """A scan's background is air, so black. Padding round a picture takes the colour of the picture's own edge."""
+    repaints = {}
+    for background in levels.backgrounds if levels.detail else ():
+        own = min(max(background, levels.low), levels.high)
+        # Unlike an overexposed slide, the corners outside a round field of view are far from the other values.
+        apart = ramp(abs(background - own) / (levels.high - levels.low or 1), 0.1, 0.3)
+        is_padding = 1.0 if levels.is_framed else apart * ramp(levels.coverage, 0.6, 0.75)
+        wanted, weight = (levels.low, levels.detail) if is_scan else (levels.rim, levels.detail * is_padding)
+        if weight and wanted != own:
+            repaints[background] = own + weight * (wanted - own)
+    return repaints
 
 
 def resize(plane: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Reads masks as labels, and writes them losslessly."""
+"""Reads masks as labels."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,16 +6,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from kzoo.errors import InputError
-from kzoo.io.atomic import AnyPath, replacing
-from kzoo.io.pictures import write_picture
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import InputError
 from kzoo.io.reading import is_grey, read_source
 from kzoo.io.scan import Scan
-from kzoo.io.sources import NIFTI_SUFFIXES, TIFF_SUFFIXES, Source, source_of, suffix_of
+from kzoo.io.sources import Source, source_of
 
-MASK_SUFFIXES = (".png", ".bmp", *TIFF_SUFFIXES, *NIFTI_SUFFIXES)
 _COLOUR = 1 << 24  # marks a label that is a packed 0xRRGGBB
 _FEW_LEVELS = 8
+WHITES = (255, 65535)
 
 
 def read_mask(mask: AnyPath | Source) -> Scan:
@@ -35,8 +34,8 @@ def read_mask(mask: AnyPath | Source) -> Scan:
     elif pixels.shape[-1] == 3:
         red, green, blue = np.moveaxis(pixels.astype(np.int32), -1, 0)
         labels = np.where((red == green) & (green == blue), red, _COLOUR | red << 16 | green << 8 | blue)
-    elif pixels.dtype == np.uint8 and scan.kind == "picture" and _is_anti_aliased(pixels[..., 0]):
-        labels = (pixels[..., 0] > 127) * np.uint8(255)
+    elif is_anti_aliased(pixels[..., 0]):
+        labels = (pixels[..., 0] > pixels.max() / 2) * np.uint8(255)
     else:
         labels = pixels[..., 0].view(np.uint8) if pixels.dtype == bool else pixels[..., 0]
     return replace(scan, pixels=labels[..., None])
@@ -62,6 +61,7 @@ def parse_label(label: int | str) -> int:
 
 
 def show_label(label: int) -> str:
+    """Undoes `parse_label`."""
     return f"#{label ^ _COLOUR:06x}" if label >> 24 == 1 else str(label)
 
 
@@ -72,52 +72,43 @@ def _whole_numbers(pixels: np.ndarray, name: str) -> np.ndarray:
     return rounded.astype(np.int32)
 
 
-def _has_plateau(selected: np.ndarray, side: int) -> bool:
+def has_plateau(selected: np.ndarray, side: int) -> bool:
     """Whether the selection is anywhere thicker than the edge of an object."""
     kernel = np.ones((side, side), np.uint8)
     return any(cv2.erode(plane.view(np.uint8), kernel, borderValue=0).any() for plane in selected)
 
 
-def _is_anti_aliased(values: np.ndarray) -> bool:
-    levels = labels_in(values)
-    if levels[-1] != 255 or len(levels) <= _FEW_LEVELS:
+def is_anti_aliased(values: np.ndarray) -> bool:
+    """Whether `(slices, height, width)` whole numbers are a black and white mask with grey edges."""
+    white = values.max().item()
+    if white not in WHITES:
         return False
+    values = np.ascontiguousarray(values if white == 255 else values // 257, np.uint8)
+    levels = labels_in(values)
+    if len(levels) < 4:  # a single grey may be a class for the objects' borders
+        return False
+    rows, kernel = values.reshape(-1, values.shape[-1]), np.ones((3, 3), np.uint8)
+    brightest, is_grey = cv2.dilate(rows, kernel), (rows > 16) & (rows < 240)
     # Numbered objects also have many values, but each of those fills an area.
-    kernel = np.ones((3, 3), np.uint8)
-    between = ((cv2.dilate(v, kernel) == cv2.erode(v, kernel)) & (v > 16) & (v < 240) for v in values)
-    return not any(flat.any() for flat in between)
+    if ((brightest == cv2.erode(rows, kernel)) & is_grey).any():
+        return False
+    if len(levels) > _FEW_LEVELS:
+        return True
+    # Thin classes fill no area either, but they keep their value from one pixel to the next.
+    varies = brightest != cv2.erode(np.where(rows > 0, rows, np.uint8(255)), kernel)
+    return all(16 < level < 240 for level in levels[1:-1]) and bool(varies[is_grey].mean() > 0.5)
 
 
 def _lossy_binary(pixels: np.ndarray, name: str) -> np.ndarray:
     values = pixels.max(-1)
     peak = int(values.max())
     inside = values > peak / 2 if peak else values > 0
-    other_shades = _has_plateau((values > 0.15 * peak) & (values < 0.7 * peak), 5)
+    other_shades = has_plateau((values > 0.15 * peak) & (values < 0.7 * peak), 5)
     usual = np.median(pixels[inside], 0) if peak else 0
-    other_colours = _has_plateau(inside & (np.abs(pixels - usual).max(-1) > 64), 5)
+    other_colours = has_plateau(inside & (np.abs(pixels - usual).max(-1) > 64), 5)
     if other_shades or other_colours or 0 < peak < 32:
         raise InputError(
             f"{name}: lossy compression has blurred this mask's labels. Only a mask of one bright class "
             "survives it; save this one as PNG."
         )
     return inside * np.uint8(255)
-
-
-def write_mask(path: AnyPath, mask: np.ndarray, scan: Scan | None = None, binary: bool = False) -> None:
-    """Writes `(slices, height, width)` labels. A `binary` mask is 0/255, so that it shows, except in NIfTI."""
-    suffix = suffix_of(Path(path))
-    if suffix in NIFTI_SUFFIXES:
-        from kzoo.io.nifti import write_nifti
-
-        write_nifti(path, mask, scan or Scan(mask[..., None]))
-        return
-    mask = (mask > 0) * np.uint8(255) if binary else mask
-    if suffix in TIFF_SUFFIXES:
-        import tifffile
-
-        with replacing(path) as draft:
-            tifffile.imwrite(draft, mask if len(mask) > 1 else mask[0], photometric="minisblack", compression="zlib")
-    elif len(mask) == 1 and mask.dtype.itemsize <= {".png": 2, ".bmp": 1}.get(suffix, 0):
-        write_picture(path, mask[0])
-    else:
-        raise InputError(f"{path}: this format cannot hold the mask without loss. Use .tif or .nii.gz.")

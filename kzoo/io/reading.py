@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from kzoo.errors import InputError, listing
+from kzoo.core.errors import InputError, listing
+from kzoo.core.spec import MAX_CHANNELS, ImageSpec
+from kzoo.io.dicom.sets import is_dicom
 from kzoo.io.pictures import SUFFIXES as PICTURE_SUFFIXES
 from kzoo.io.pictures import read_picture
 from kzoo.io.scan import Scan, check_size
-from kzoo.io.sources import NIFTI_SUFFIXES, TIFF_SUFFIXES, Channels, Source, find_sources, suffix_of
-from kzoo.spec import MAX_CHANNELS, ImageSpec
+from kzoo.io.sources import NIFTI_SUFFIXES, TIFF_SUFFIXES, Channels, Source, search, suffix_of
 
 
 def read_scan(image: Any, spec: ImageSpec | None = None, channels: Channels | None = None) -> Scan:
@@ -29,7 +30,7 @@ def read_scan(image: Any, spec: ImageSpec | None = None, channels: Channels | No
 
     Example:
         >>> read_scan("patient.nii.gz").pixels.shape
-        (36, 256, 256, 1)
+        (3, 32, 32, 1)
     """
     if isinstance(image, str | PathLike):
         image = _only_source(Path(image), channels)
@@ -45,13 +46,14 @@ def read_scan(image: Any, spec: ImageSpec | None = None, channels: Channels | No
 
 
 def read_source(source: Source, as_mask: bool = False) -> Scan:
+    """Decodes a source's files. With `as_mask`, palette indices stay indices."""
     path = source.files[0]
     suffix = suffix_of(path)
     try:
         if suffix in PICTURE_SUFFIXES:
             scan = read_picture(path, as_mask)
         elif suffix in TIFF_SUFFIXES:
-            from kzoo.io.tiff import read_tiff
+            from kzoo.io.tiff.reading import read_tiff
 
             scan = read_tiff(path, as_mask)
         elif suffix in NIFTI_SUFFIXES:
@@ -59,7 +61,7 @@ def read_source(source: Source, as_mask: bool = False) -> Scan:
 
             scan = read_nifti(path)
         else:
-            scan = _read_other(source)
+            scan = _read_other(source, as_mask)
     except InputError:
         raise
     except Exception as error:  # each decoder has errors of its own, and none of them names the file
@@ -67,18 +69,19 @@ def read_source(source: Source, as_mask: bool = False) -> Scan:
     return _checked(replace(scan, files=source.files))
 
 
-def _read_other(source: Source) -> Scan:
-    from pydicom.misc import is_dicom
-
-    from kzoo.io.dicom import read_dicom
+def _read_other(source: Source, as_mask: bool) -> Scan:
+    from kzoo.io.dicom.reading import read_dicom
 
     if not is_dicom(source.files[0]):
-        raise InputError(f"{source}: not a PNG, JPEG, BMP, WebP, TIFF, NIfTI or DICOM file")
-    return read_dicom(source.files, str(source))
+        raise InputError(f"{source}: not a PNG, JPEG, BMP, GIF, WebP, TIFF, NIfTI or DICOM file")
+    return read_dicom(source.files, str(source), source.frames, as_mask)
 
 
 def _only_source(path: Path, channels: Channels | None) -> Source:
-    sources = find_sources([path], channels)
+    found = search([path], channels, masks="by name")
+    sources = found.sources
+    if not sources and path in found.passed_over:
+        raise InputError(f"{path}: {found.passed_over[path]}")
     if len(sources) != 1:
         raise InputError(f"{path}: expected one image or series, but found {len(sources)}. {listing(sources)}".strip())
     return sources[0]
@@ -122,34 +125,50 @@ def _with_channels(scan: Scan, spec: ImageSpec, channels: Channels | None) -> Sc
     pixels, wanted = scan.pixels, len(spec.channels)
     count = pixels.shape[-1]
     if channels:
-        return replace(scan, pixels=pixels[..., _picked(scan, spec, channels)])
+        return replace(scan, pixels=pixels[..., _picked(scan, spec, channels)], unpicked=pixels)
+    if spec.single_channel and scan.has_stains and not is_grey(pixels):
+        raise _which_channel(scan, spec)
     if count == wanted or (count == 1 and (wanted == 3 or spec.stand_in)):
         return scan
     if count == 4 and pixels[..., 3].min() == pixels[..., 3].max() > 0:  # opaque alpha
         return _with_channels(replace(scan, pixels=pixels[..., :3]), spec, None)
     if count == 3 and is_grey(pixels):
         return _with_channels(replace(scan, pixels=pixels[..., :1]), spec, None)
+    raise _which_channel(scan, spec)
+
+
+def _which_channel(scan: Scan, spec: ImageSpec) -> InputError:
+    count = scan.pixels.shape[-1]
+    if spec.single_channel and count <= MAX_CHANNELS:
+        name = spec.single_channel
+        return InputError(f"{scan.name}: has {count} channels. Say which shows the {name}, as in --channels {name}=0.")
     example = ",".join(f"{name}={min(index, count - 1)}" for index, name in enumerate(spec.channels))
     advice = f"Say which is which, as in --channels {example}"
     if count > MAX_CHANNELS:
         advice = "Channels go last; a stack of grey slices is shaped (slices, height, width, 1)"
-    raise InputError(f"{scan.name}: has {count} channels, but the model takes {listing(spec.channels)}. {advice}.")
+    return InputError(f"{scan.name}: has {count} channels, but the model takes {listing(spec.channels)}. {advice}.")
 
 
 def is_grey(pixels: np.ndarray) -> bool:
+    """Whether all channels are equal."""
     return all(np.array_equal(pixels[..., 0], pixels[..., index]) for index in range(1, pixels.shape[-1]))
 
 
 def _picked(scan: Scan, spec: ImageSpec, channels: Channels) -> list[int]:
     check_channel_names(spec, channels)
-    picks = [channels[name if name in channels else str(spec.stand_in)] for name in spec.channels]
+    names = channels if list(channels) == [spec.single_channel] else spec.channels
+    picks = [channels[name if name in channels else str(spec.stand_in)] for name in names]
     if not all(isinstance(pick, int) and 0 <= pick < scan.pixels.shape[-1] for pick in picks):
         raise InputError(f"{scan.name}: has channels 0 to {scan.pixels.shape[-1] - 1}, but {dict(channels)} was asked")
     return [int(pick) for pick in picks]
 
 
 def check_channel_names(spec: ImageSpec, channels: Channels) -> None:
+    """Refuses a choice of channels that does not fit the spec's."""
+    if list(channels) == [spec.single_channel]:
+        return
     if unknown := [name for name in channels if name not in spec.channels]:
-        raise InputError(f"The model has no channel {listing(unknown)}. Its channels are {listing(spec.channels)}.")
+        own = listing(spec.channels) + (f", or {spec.single_channel} alone" if spec.single_channel else "")
+        raise InputError(f"The model has no channel {listing(unknown)}. Its channels are {own}.")
     if spec.stand_in not in channels and (missing := [name for name in spec.channels if name not in channels]):
         raise InputError(f"The model also needs the channel {spec.stand_in or listing(missing)}")

@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kzoo.errors import InputError
+from kzoo.core.errors import InputError
+from kzoo.core.workers import reserve_memory
 
 MAX_PIXELS = 2_000_000_000  # in one file or series, counting every slice
 _MAX_SAMPLES = 4 * MAX_PIXELS
@@ -17,7 +18,7 @@ _GRID_TOLERANCE_MM = 0.05
 
 
 def check_size(name: object, sides: Iterable[int], channels: int = 1) -> None:
-    """Refuses an image from its header alone, before memory is taken for it."""
+    """Refuses an image from its header alone, before memory is taken for it. Large ones wait for their turn."""
     pixels = math.prod(int(side) for side in sides)
     if pixels > MAX_PIXELS or pixels * channels > _MAX_SAMPLES:
         raise InputError(
@@ -26,6 +27,7 @@ def check_size(name: object, sides: Iterable[int], channels: int = 1) -> None:
         )
     if pixels == 0:
         raise InputError(f"{name}: the image is empty")
+    reserve_memory(pixels * (channels + 4))  # a byte for each value, and a float32 logit for each pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,13 @@ class Scan:
         header: The NIfTI header, or each slice's DICOM header.
         lossy: Whether the file's compression changes values.
         files: The files that it was read from.
+        has_stains: Whether the file says that its channels are separate images, rather than colours.
+        unpicked: The file's own channels, where `pixels` holds a choice of them.
+        is_movie: Whether the first axis is time, or other separate pictures, rather than depth.
+        orientation: The EXIF or TIFF orientation that was applied to the stored pixels.
+        pages: Each slice's place, from 0, in the source's own order, where that is another order.
+        slice_files: The file that holds each slice, where they are several.
+        imagej_axes: The axes along which ImageJ lays out its pages, such as `"ZC"`, where the file tells it.
     """
 
     pixels: np.ndarray
@@ -51,13 +60,32 @@ class Scan:
     header: Any = None
     lossy: bool = False
     files: tuple[Path, ...] = ()
+    is_movie: bool = False
+    has_stains: bool = False
+    unpicked: np.ndarray | None = None
+    orientation: int = 1
+    pages: tuple[int, ...] | None = None
+    slice_files: tuple[Path, ...] | None = None
+    imagej_axes: str = ""
 
     @property
-    def is_volume(self) -> bool:
+    def every_channel(self) -> np.ndarray:
+        """The pixels with all of the file's channels."""
+        return self.pixels if self.unpicked is None else self.unpicked
+
+    @property
+    def is_stack(self) -> bool:
+        """Whether it has several slices or frames."""
         return len(self.pixels) > 1
 
     @property
+    def is_volume(self) -> bool:
+        """Whether its slices lie one behind another in space."""
+        return self.is_stack and not self.is_movie
+
+    @property
     def grid(self) -> tuple[int, ...]:
+        """`(slices, height, width)`."""
         return self.pixels.shape[:3]
 
     def with_spacing(self, spacing: float | Sequence[float] | None) -> "Scan":
@@ -68,6 +96,7 @@ class Scan:
         return replace(self, spacing=steps + (self.spacing or ())[len(steps) :])
 
     def refuse_to_replace(self, path: Path) -> None:
+        """Raises if writing `path` would replace one of the scan's own files."""
         if path.exists() and any(file.exists() and path.samefile(file) for file in self.files):
             raise InputError(f"{path}: is the input itself. Save the result under another name.")
 
@@ -85,14 +114,14 @@ class Scan:
         """A `(slices, height, width, ...)` array as the format's own library would index it."""
         if self.kind == "nifti":
             return array.swapaxes(0, 2) if len(self.header.get_data_shape()) > 2 else array[0].swapaxes(0, 1)
-        return array if self.is_volume else array[0]
+        return array if self.is_stack else array[0]
 
     def on_grid_of(self, other: "Scan") -> np.ndarray:
         """These pixels in `other`'s storage order. Refuses two scans that do not share a grid."""
         located = self.affine is not None and other.affine is not None
         pixels = other.from_upright(self.upright(self.pixels)) if located else self.pixels
         if pixels.shape[:3] != other.grid:
-            sizes = ("x".join(map(str, scan.grid[::-1][: 2 + scan.is_volume])) for scan in (self, other))
+            sizes = ("x".join(map(str, scan.grid[::-1][: 2 + scan.is_stack])) for scan in (self, other))
             raise InputError(f"{self.name} and {other.name} differ in size: {' against '.join(sizes)}")
         if located and not np.allclose(self._corners(), other._corners(), rtol=0, atol=_GRID_TOLERANCE_MM):
             raise InputError(f"{self.name} and {other.name} lie on different grids. Resample one onto the other first.")
@@ -110,9 +139,10 @@ class Scan:
         from nibabel.orientations import io_orientation
 
         world_axes, directions = io_orientation(self.affine)[::-1].T
-        # Superior, posterior, left. A single slice stays in its plane, whichever that is.
-        order = sorted(range(3), key=lambda axis: (self.grid[axis] > 1, -world_axes[axis]))
-        backwards = [directions[axis] != (1 if world_axes[axis] == 2 else -1) for axis in order]
+        # Superior, posterior, left. A single slice stays in its plane, whichever that is, and so does a movie.
+        in_space = (self.is_volume, self.grid[1] > 1, self.grid[2] > 1)
+        order = sorted(range(3), key=lambda axis: (in_space[axis], -world_axes[axis]))
+        backwards = [in_space[axis] and directions[axis] != (1 if world_axes[axis] == 2 else -1) for axis in order]
         return tuple(order), tuple(np.flatnonzero(backwards))
 
 

@@ -1,29 +1,42 @@
-"""Finds the images, volumes and masks among files and folders, without decoding them."""
+"""Finds the images, volumes and masks among files and folders, and says why each other file is passed over."""
 
+import errno
 import os
 import re
+import stat
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
-from kzoo.errors import InputError, listing
-from kzoo.io.atomic import AnyPath
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import InputError, listing
+from kzoo.io.dicom.sets import find_dicom_sets, is_dicom
+from kzoo.io.file_sets import FileSet
 from kzoo.io.pictures import SUFFIXES as PICTURE_SUFFIXES
+from kzoo.io.texture import is_plainly_image, is_plainly_mask
+from kzoo.io.tiff.sets import find_tiff_sets
 
 TIFF_SUFFIXES = (".ome.tiff", ".ome.tif", ".tiff", ".tif", ".btf")
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
 _IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, *TIFF_SUFFIXES, *NIFTI_SUFFIXES)
 _DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-_MASK_ENDING = re.compile(r"([_\-. ](mask|segmentation|seg|lesion|label|gt)|-d)$", re.IGNORECASE)
+_MASK_ENDING = re.compile(r"([_\-. ](masks?|segmentation|seg|lesion|label|gt)|-d)$", re.IGNORECASE)
+_LAST_WORD = re.compile(r"[^_\-. /]*$")
 MASK_FOLDERS = frozenset({"mask", "masks", "label", "labels", "labelstr", "labelsts", "annotations", "gt"})
 IMAGE_FOLDERS = frozenset({"image", "images", "imagestr", "imagests", "img", "imgs"})
+_HIDDEN = (".", "__MACOSX")
+_LOOP = "linked to itself"
 OUTPUT_MARKER = ".kzoo"  # in a folder that kzoo wrote, which is never searched for inputs
 
 # For each of a model's channels: its index in the file, or the ending of the name of the file that holds it.
 Channels: TypeAlias = Mapping[str, int | str]
+# Each file or folder that is not an input, and why. What comes before a colon is the kind of reason.
+PassedOver: TypeAlias = dict[Path, str]
+TAKEN_FOR_MASK = "taken for a mask"
 
 
 @dataclass(frozen=True)
@@ -32,18 +45,23 @@ class Source:
 
     Attributes:
         name: Its path below the folder it was found in, without the suffix.
+        parts: Each channel's own source, where channels are in separate files.
+        problem: Why it cannot be read, where that is known from the names alone.
+        frames: Which frames of a multi-frame file it takes, if not all.
     """
 
     name: PurePosixPath
     files: tuple[Path, ...]
     parts: Mapping[str, "Source"] = field(default_factory=dict, hash=False)
     problem: str | None = None
+    frames: tuple[int, ...] | None = None
 
     def __str__(self) -> str:
         return str(self.files[0] if len(self.files) == 1 else self.files[0].parent / self.name.name)
 
-    @property
+    @cached_property
     def is_in_mask_folder(self) -> bool:
+        """Whether it lies below a folder such as `masks/`."""
         return any(self._role(folder) in MASK_FOLDERS for folder in self.name.parent.parts)
 
     def _role(self, folder: str) -> str:
@@ -57,14 +75,23 @@ class Source:
         folders = (part for part in self.name.parent.parts if self._role(part) not in MASK_FOLDERS | IMAGE_FOLDERS)
         return PurePosixPath(*folders, self.name.name)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Its case, as it is compared with a partner's."""
         return folded(str(self.case))
 
-    @property
+    @cached_property
     def key_as_mask(self) -> str:
+        """The key of the image whose mask it would be."""
         return _MASK_ENDING.sub("", self.key)
+
+
+@dataclass(frozen=True)
+class Found:
+    """The inputs among some files and folders, and why each other file is not one."""
+
+    sources: list[Source]
+    passed_over: PassedOver
 
 
 def folded(name: str) -> str:
@@ -78,6 +105,7 @@ def suffix_of(path: Path) -> str:
 
 
 def source_of(path: Path, folder: PurePosixPath = PurePosixPath()) -> Source:  # noqa: B008
+    """One file as a source, named without its suffix."""
     return Source(folder / path.name[: len(path.name) - len(suffix_of(path))], (path,))
 
 
@@ -86,29 +114,116 @@ def find_sources(inputs: Iterable[AnyPath], channels: Channels | None = None) ->
 
     With several inputs, each folder's name starts the names of what it holds.
     """
+    return search(inputs, channels, masks="by name").sources
+
+
+def search(
+    inputs: Iterable[AnyPath],
+    channels: Channels | None = None,
+    masks: Literal["by name", "by content", "none"] = "by content",
+) -> Found:
+    """The images and volumes in files and folders, and all that is passed over.
+
+    Args:
+        inputs: Files and folders. With several, each folder's name starts the names of what it holds.
+        channels: Where these are endings of names, the files of one case are joined.
+        masks: Which files are left out as masks. "by name" takes all that are named like one. "by content"
+            also looks inside such files, and spares those that are among `inputs` themselves.
+    """
     paths = list(dict.fromkeys(Path(path) for path in inputs))
-    found: list[Source] = []
-    for path in paths:
-        if path.is_dir():
-            prefix = PurePosixPath(path.resolve().name if len(paths) > 1 else "")
-            found += split_masks(join_channels(list(walk(path, prefix)), channels))[0]
-    files = [path for path in paths if not path.is_dir()]
-    return found + split_masks(join_channels(_sources_among(files, PurePosixPath()), channels))[0]
+    passed_over: PassedOver = {}
+    sources: list[Source] = []
+    for folder in filter(Path.is_dir, paths):
+        prefix = PurePosixPath(folder.resolve().name if len(paths) > 1 else "")
+        sources += _images_among(list(walk(folder, prefix, passed_over)), channels, masks, passed_over)
+    passed_over |= {path: _LOOP for path in paths if _is_loop(path)}
+    files = [path for path in paths if not path.is_dir() and not _is_loop(path)]
+    named = _sources_among(files, PurePosixPath(), passed_over)
+    sources += _images_among(named, channels, masks if masks == "by name" else "none", passed_over)
+    used = {file for source in sources for file in source.files}
+    return Found(sources, {path: reason for path, reason in passed_over.items() if path not in used})
 
 
-def walk(root: Path, prefix: PurePosixPath = PurePosixPath()) -> Iterator[Source]:  # noqa: B008
-    """Every source below a folder, in natural order. Hidden files and kzoo's own outputs are passed over."""
+def _images_among(
+    sources: list[Source], channels: Channels | None, masks: str, passed_over: PassedOver
+) -> list[Source]:
+    sources = join_channels(sources, channels, passed_over, has_masks=masks != "none")
+    if masks == "none":
+        return sources
+    images, left_out = split_masks(sources)
+    # With a file for each channel, a lone file could not be segmented whatever it shows.
+    if masks == "by content" and not _endings(channels):
+        left_out = [mask for mask in left_out if not is_plainly_image(mask.files[0])]
+        left_out += [mask for mask in _named_like_labels(images) if is_plainly_mask(mask.files[0])]
+    partners, taken = {image.key: image for image in images}, set(left_out)
+    for mask in left_out:
+        image = next((partners[key] for key in (mask.key_as_mask, mask.key) if key in partners), mask)
+        evidence = "it is named like one" if image is mask else f"its image is {image}"
+        passed_over.update(dict.fromkeys(mask.files, f"{TAKEN_FOR_MASK}: {evidence}"))
+    return [source for source in sources if source not in taken]
+
+
+def _named_like_labels(sources: list[Source]) -> list[Source]:
+    """Those with a mask's ending where another has a sequence's: `a_seg` beside `a_flair`, or `seg` beside `t1`."""
+    labels = dict.fromkeys(source for source in sources if _MASK_ENDING.search(f"_{source.name.name}"))
+    cases = {_LAST_WORD.sub("", source.key) for source in sources if source not in labels} if labels else set()
+    return [source for source in labels if _LAST_WORD.sub("", source.key) in cases]
+
+
+def describe_passed_over(passed_over: PassedOver) -> str:
+    """A few lines for the terminal: the count of each kind, and its first names."""
+    kinds: dict[str, list[Path]] = defaultdict(list)
+    for path, reason in passed_over.items():
+        kinds[reason.partition(":")[0]].append(path)
+    lines = (
+        f"  {len(paths)} {kind}: {listing(paths, 3 if kind == TAKEN_FOR_MASK else 6)}" for kind, paths in kinds.items()
+    )
+    return "\n".join([f"Passed over {len(passed_over)}:", *lines])
+
+
+def walk(
+    root: Path,
+    prefix: PurePosixPath = PurePosixPath(),  # noqa: B008
+    passed_over: PassedOver | None = None,
+) -> Iterator[Source]:
+    """Every source below a folder, in natural order. All else, such as hidden files, is added to `passed_over`."""
+    passed_over = {} if passed_over is None else passed_over
     seen = set()
     for name, folders, files in os.walk(root, followlinks=True, onerror=_refuse_folder):
         folder = Path(name)
-        if folder.resolve() in seen or (folder != root and OUTPUT_MARKER in (*files, *folders)):
+        is_output = folder != root and OUTPUT_MARKER in (*files, *folders)
+        if is_output or folder.resolve() in seen:
+            passed_over[folder] = "written by kzoo" if is_output else "linked to a folder that is already searched"
             folders.clear()
             continue
         seen.add(folder.resolve())
-        folders[:] = sorted((sub for sub in folders if not sub.startswith((".", "__MACOSX"))), key=natural_order)
-        paths = [folder / file for file in sorted(files, key=natural_order) if not file.startswith(".")]
-        images = [path for path in paths if suffix_of(path) or _has_dicom_mark(path)]
-        yield from _sources_among(images, prefix / folder.relative_to(root).as_posix())
+        passed_over.update({folder / sub: "hidden" for sub in sorted(folders) if sub.startswith(_HIDDEN)})
+        folders[:] = sorted((sub for sub in folders if not sub.startswith(_HIDDEN)), key=natural_order)
+        images = []
+        for path in (folder / file for file in sorted(files, key=natural_order)):
+            if reason := _why_not_an_image(path):
+                passed_over[path] = reason
+            else:
+                images.append(path)
+        yield from _sources_among(images, prefix / folder.relative_to(root).as_posix(), passed_over)
+
+
+def _why_not_an_image(path: Path) -> str | None:
+    if path.name.startswith("."):
+        return "hidden"
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            return "not a plain file"
+        return None if suffix_of(path) or is_dicom(path) else "in an unknown format"
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            return _LOOP
+        # An image that is out of reach stays an input, so that it counts as a failure.
+        return None if suffix_of(path) else f"unreadable: {error.strerror}"
+
+
+def _is_loop(path: Path) -> bool:
+    return path.is_symlink() and _why_not_an_image(path) == _LOOP
 
 
 def _refuse_folder(error: OSError) -> None:
@@ -116,32 +231,38 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts `slice2` before `slice10`."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def _has_dicom_mark(path: Path) -> bool:
-    """Scanners name files freely, so those are known by their first bytes."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
-
-
-def _sources_among(paths: list[Path], folder: PurePosixPath) -> list[Source]:
-    dicom = {path for path in paths if suffix_of(path) not in _IMAGE_SUFFIXES and _has_dicom_mark(path)}
-    sources = [source_of(path, folder) for path in paths if path not in dicom]
+def _sources_among(paths: list[Path], folder: PurePosixPath, passed_over: PassedOver) -> list[Source]:
+    suffixes = {path: suffix_of(path) for path in paths}
+    dicom = {path for path in paths if suffixes[path] not in _IMAGE_SUFFIXES and path.is_file() and is_dicom(path)}
+    tiffs = find_tiff_sets([path for path in paths if suffixes[path] in TIFF_SUFFIXES])
+    passed_over.update(tiffs.passed_over)
+    sets = {found.files[0]: found for found in tiffs.sets}
+    sources = [
+        replace(source_of(path, folder), files=sets[path].files) if path in sets else source_of(path, folder)
+        for path in paths
+        if path in sets or not (path in dicom or suffixes[path] in TIFF_SUFFIXES)
+    ]
     if dicom:
-        from kzoo.io.dicom import group_series
-
-        series = group_series(sorted(dicom))
-        for files in series:
-            if len(files) == 1:
-                sources.append(source_of(files[0], folder))
-            elif len(series) == 1:
-                sources.append(Source(folder if folder.name else folder / files[0].resolve().parent.name, files))
-            else:
-                sources.append(Source(folder / f"series-{source_of(files[0]).name}", files))
+        series = find_dicom_sets(sorted(dicom))
+        used = {file for found in series.sets for file in found.files}
+        passed_over.update(dict.fromkeys(sorted(dicom - used), "DICOM but not an image") | series.passed_over)
+        sources += [_dicom_source(found, folder, is_alone=len(series.sets) == 1) for found in series.sets]
     return sources
+
+
+def _dicom_source(found: FileSet, folder: PurePosixPath, is_alone: bool) -> Source:
+    if len(found.files) == 1:
+        name = source_of(found.files[0], folder).name
+    elif is_alone:
+        name = folder if folder.name else folder / found.files[0].resolve().parent.name
+    else:
+        name = folder / f"series-{source_of(found.files[0]).name}"
+    name = name.with_name(f"{name.name}_{found.label}") if found.label else name
+    return Source(name, found.files, frames=found.frames)
 
 
 def split_masks(sources: list[Source]) -> tuple[list[Source], list[Source]]:
@@ -155,11 +276,15 @@ def split_masks(sources: list[Source]) -> tuple[list[Source], list[Source]]:
     return images, masks
 
 
-def join_channels(sources: list[Source], channels: Channels | None) -> list[Source]:
-    """Merges files whose names differ only in the channels' endings. Masks stay; other files are dropped."""
-    endings = {
-        name: source_of(Path(what)).name.name for name, what in (channels or {}).items() if isinstance(what, str)
-    }
+def _endings(channels: Channels | None) -> dict[str, str]:
+    return {name: source_of(Path(what)).name.name for name, what in (channels or {}).items() if isinstance(what, str)}
+
+
+def join_channels(
+    sources: list[Source], channels: Channels | None, passed_over: PassedOver | None = None, has_masks: bool = True
+) -> list[Source]:
+    """Merges files whose names differ only in the channels' endings. Masks stay; other files go to `passed_over`."""
+    endings = _endings(channels)
     if not endings:
         return sources
     cases: dict[PurePosixPath, list[tuple[str, Source]]] = defaultdict(list)
@@ -167,13 +292,15 @@ def join_channels(sources: list[Source], channels: Channels | None) -> list[Sour
     for source in sources:
         stem = source.name.name
         fitting = [name for name, ending in endings.items() if stem.lower().endswith(ending.lower())]
-        if fitting and not source.is_in_mask_folder:
+        if fitting and not (has_masks and source.is_in_mask_folder):
             channel = max(fitting, key=lambda name: len(endings[name]))
             cases[source.name.parent / stem[: -len(endings[channel])].rstrip("_-. ")].append((channel, source))
-        elif source.is_in_mask_folder or source.key_as_mask != source.key:
+        elif has_masks and (source.is_in_mask_folder or source.key_as_mask != source.key):
             joined.append(source)
-        elif _MASK_ENDING.fullmatch(f"_{stem}") and source.name.parent.name:
+        elif has_masks and _MASK_ENDING.fullmatch(f"_{stem}") and source.name.parent.name:
             joined.append(replace(source, name=source.name.parent.with_name(f"{source.name.parent.name}_mask")))
+        elif passed_over is not None:
+            passed_over.update(dict.fromkeys(source.files, "with none of the endings in --channels"))
     for name, parts in cases.items():
         files = tuple(file for _, part in parts for file in part.files)
         whole = sorted(channel for channel, _ in parts) == sorted(endings)

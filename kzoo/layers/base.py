@@ -1,7 +1,8 @@
 """What kzoo's layers share: their config, argument checks and access to attention maps."""
 
 import inspect
-from typing import Any, TypeAlias
+from types import SimpleNamespace
+from typing import Any, Self, TypeAlias
 
 import keras
 from keras import ops
@@ -13,6 +14,7 @@ serializable = keras.saving.register_keras_serializable(package="kzoo")
 
 
 def require_positive(**arguments: float) -> None:
+    """Raises a `ValueError` that names the first argument that is not above zero."""
     for name, value in arguments.items():
         if not value > 0:
             raise ValueError(f"`{name}` must be positive. Received: {name}={value}")
@@ -30,20 +32,42 @@ def same_size(maps: Tensor, reference: Tensor) -> bool:
     return all(isinstance(side, int) for side in size) and tuple(maps.shape[1:3]) == size
 
 
+def resize(maps: Tensor, size: Shape) -> Tensor:
+    """`maps` stretched bilinearly to `(height, width)`, in their own dtype."""
+    # Under XLA, TensorFlow returns the gradient of a float16 resize as float32, and the next operation refuses it.
+    resized = ops.image.resize(ops.cast(maps, "float32"), size, data_format="channels_last")
+    return ops.cast(resized, maps.dtype)
+
+
 def resize_like(maps: Tensor, reference: Tensor) -> Tensor:
     """`maps` at the height and width of `reference`."""
-    if same_size(maps, reference):
-        return maps
-    size = ops.shape(reference)[1:3]
-    return ops.cast(ops.image.resize(maps, size, data_format="channels_last"), maps.dtype)
+    return maps if same_size(maps, reference) else resize(maps, ops.shape(reference)[1:3])
 
 
 class Layer(keras.layers.Layer):
-    """A layer whose config is its constructor's arguments, each kept in an attribute of the same name."""
+    """A layer whose config is the arguments that it was made with, so that no subclass needs a `get_config`."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        layer = super().__new__(cls, *args, **kwargs)
+        # Not a dict, because Keras would track and save the layers in one.
+        layer._made_with = SimpleNamespace(**arguments_by_name(cls, args, kwargs))
+        return layer
 
     def get_config(self) -> dict[str, Any]:
-        arguments = list(inspect.signature(type(self).__init__).parameters)[1:-1]
-        return super().get_config() | {name: getattr(self, name) for name in arguments}
+        config = vars(self._made_with) | super().get_config()
+        if inspect.getfullargspec(type(self).__init__).varkw:
+            return config
+        return {name: config[name] for name in vars(self._made_with)}  # it would refuse `name` and `dtype`
+
+
+def arguments_by_name(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A constructor's arguments as keywords, with its defaults."""
+    constructors = [vars(owner)["__init__"] for owner in cls.__mro__ if "__init__" in vars(owner)]
+    parameters = inspect.signature(constructors[0]).parameters.values()
+    defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+    # What a subclass takes as `*args` gets its names from the parent's constructor.
+    names = (name for constructor in constructors for name in inspect.getfullargspec(constructor).args[1:])
+    return defaults | dict(zip(names, args, strict=False)) | kwargs
 
 
 class Float32Layer(Layer):
@@ -76,7 +100,8 @@ class WithMap(Layer):
         self.attention = attention
 
     def build(self, input_shape: Shape) -> None:
-        self.attention.build(input_shape)
+        if not self.attention.built:  # one made from a config is
+            self.attention.build(input_shape)
 
     def call(self, inputs: Any, training: bool | None = None) -> tuple[Tensor, Tensor]:
         features, weights = self.attention.attend(inputs, training=training)

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from kzoo.layers.base import Attention, Layer, Shape, Tensor, built, require_positive, serializable
-from kzoo.layers.convolution import ConvNorm, convolution
+from kzoo.layers.convolution import ConvNorm, convolution, convolve
 from kzoo.layers.initializers import glorot_uniform
 
 
@@ -18,7 +18,7 @@ class ChannelAttention(Layer):
         reduction: How many times narrower the MLP's hidden layer is than the input. It keeps four units.
 
     Example:
-        >>> ChannelAttention()(keras.ops.ones((2, 9, 7, 16))).shape
+        >>> tuple(kzoo.layers.ChannelAttention()(keras.ops.ones((2, 9, 7, 16))).shape)
         (2, 9, 7, 16)
     """
 
@@ -50,7 +50,7 @@ class SpatialAttention(Attention):
         kernel_size: The side of that convolution.
 
     Example:
-        >>> SpatialAttention()(keras.ops.ones((2, 9, 7, 16))).shape
+        >>> tuple(kzoo.layers.SpatialAttention()(keras.ops.ones((2, 9, 7, 16))).shape)
         (2, 9, 7, 16)
     """
 
@@ -64,7 +64,8 @@ class SpatialAttention(Attention):
 
     def attend(self, inputs: Tensor, training: bool | None = None) -> tuple[Tensor, Tensor]:
         pools = [ops.mean(inputs, -1, keepdims=True), ops.max(inputs, -1, keepdims=True)]
-        weights = ops.sigmoid(self.conv(ops.concatenate(pools, -1)))
+        logits = convolve(ops.concatenate(pools, -1), self.conv.kernel)
+        weights = ops.sigmoid(logits + ops.cast(self.conv.bias, logits.dtype))
         return inputs * weights, weights
 
 
@@ -77,7 +78,7 @@ class CBAM(Attention):
         kernel_size: See `SpatialAttention`.
 
     Example:
-        >>> CBAM()(keras.ops.ones((2, 9, 7, 16))).shape
+        >>> tuple(kzoo.layers.CBAM()(keras.ops.ones((2, 9, 7, 16))).shape)
         (2, 9, 7, 16)
     """
 

@@ -31,7 +31,12 @@ class ChanVese(Float32Layer):
         rescale: Whether each image is first stretched to 0..1.
 
     Example:
-        >>> mask = ChanVese(steps=200)(skimage.data.camera()[None, :, :, None]) > 0
+        >>> image = np.zeros((1, 16, 16, 1), "float32")
+        >>> image[:, 4:12, 4:12] = 1
+        >>> start = np.roll(image, 2, axis=1) - 0.5  # two rows too low
+        >>> level_set = kzoo.layers.ChanVese(steps=50)(image, start)
+        >>> np.array_equal(keras.ops.convert_to_numpy(level_set) > 0, image)
+        True
     """
 
     def __init__(
@@ -65,47 +70,79 @@ class ChanVese(Float32Layer):
         return phi
 
     def _step(self, image: Tensor, phi: Tensor) -> Tensor:
-        inside, outside = self._region_means(image, phi)
-        curvature, stiffness = self._curvature(phi)
-        force = self.mu * curvature + self._push(image, inside, outside)
-        return phi + force / ((1 + phi * phi) / self.dt + self.mu * stiffness)
+        """`phi + (μ pull + push) / (μ stiffness + (1 + phi²) / dt)`.
+
+        Here and below, `+=` and the like work in place on PyTorch, where a new array costs more than the arithmetic.
+        """
+        force, resistance = self._curvature(phi)
+        force *= self.mu
+        force += self._push(image, *self._region_means(image, phi))
+        resistance *= self.mu * self.dt
+        resistance += phi * phi
+        resistance += 1
+        force /= resistance
+        force *= self.dt
+        force += phi
+        return force
 
     def _region_means(self, image: Tensor, phi: Tensor) -> list[Tensor]:
-        if self.soft_regions:
-            inside = ops.sigmoid(phi)
-            parts = [(image * region, region) for region in (inside, 1 - inside)]
-        else:  # XLA sums a selection three times faster than a product
-            parts = [(ops.where(region, image, 0.0), ops.cast(region, "float32")) for region in (phi > 0, phi <= 0)]
-        return [_total(values) / (_total(region) + 1e-3) for values, region in parts]
+        inside = ops.sigmoid(phi) if self.soft_regions else ops.cast(phi > 0, "float32")
+        # Columns are summed first. Their sums are small enough that the outside can be had by subtraction.
+        area, total, whole = (ops.sum(maps, 1, keepdims=True) for maps in (inside, image * inside, image))
+        height = ops.cast(ops.shape(image)[1], "float32")
+        return [_mean(total, area), _mean(whole - total, height - area)]
 
     def _push(self, image: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
         """`λ2 (image - outside)² - λ1 (image - inside)² - ν`, as a polynomial, which takes fewer passes."""
         slope = 2 * (self.lambda1 * inside - self.lambda2 * outside)
         if self.lambda1 != self.lambda2:
             slope = slope + (self.lambda2 - self.lambda1) * image
-        push = slope * image + (self.lambda2 * outside * outside - self.lambda1 * inside * inside - self.nu)
+        push = slope * image
+        push += self.lambda2 * outside * outside - self.lambda1 * inside * inside - self.nu
         return push if image.shape[-1] == 1 else ops.mean(push, -1, keepdims=True)
 
     def _curvature(self, phi: Tensor) -> tuple[Tensor, Tensor]:
-        """The pull of the four neighbours, and the sum of their weights (Getreuer 2012, eq. 22)."""
-        east = ops.concatenate([phi[:, :, 1:], phi[:, :, -1:]], 2) - phi
-        west = ops.concatenate([phi[:, :, :1], phi[:, :, :-1]], 2) - phi
-        south = ops.concatenate([phi[:, 1:], phi[:, -1:]], 1) - phi
-        north = ops.concatenate([phi[:, :1], phi[:, :-1]], 1) - phi
-        across_rows = self.eta + 0.25 * ops.square(south - north)
-        across_columns = self.eta + 0.25 * ops.square(east - west)
-        rises = ((east, across_rows), (west, across_rows), (south, across_columns), (north, across_columns))
-        weights = [ops.rsqrt(ops.square(rise) + across) for rise, across in rises]
-        pulls = [weight * rise for weight, (rise, _) in zip(weights, rises, strict=True)]
-        return sum(pulls[1:], pulls[0]), sum(weights[1:], weights[0])
+        """The pull of the four neighbours, and their stiffness: the sum of their weights (Getreuer 2012, eq. 22)."""
+        rightward, downward = _rises(phi)
+        east, west, south, north = rightward[:, :, 1:], rightward[:, :, :-1], downward[:, 1:], downward[:, :-1]
+        pull, stiffness = self._pull_along_axis(east, west, south + north)
+        vertical_pull, vertical_stiffness = self._pull_along_axis(south, north, east + west)
+        pull += vertical_pull
+        stiffness += vertical_stiffness
+        return pull, stiffness
+
+    def _pull_along_axis(self, ahead: Tensor, behind: Tensor, across: Tensor) -> tuple[Tensor, Tensor]:
+        """Two neighbours' share, from the rises on each side of a pixel and the rise over two pixels across them."""
+        across = across * across
+        across *= 0.25
+        across += self.eta
+        weight_ahead, weight_behind = _weight(ahead, across), _weight(behind, across)
+        pull = ahead * weight_ahead
+        pull -= behind * weight_behind
+        return pull, weight_ahead + weight_behind
 
     def compute_output_shape(self, image_shape: Shape, level_set_shape: Shape | None = None) -> Shape:
         return (*image_shape[:3], 1)
 
 
-def _total(maps: Tensor) -> Tensor:
-    """The sum over each image. One axis at a time is faster in XLA."""
-    return ops.sum(ops.sum(maps, 1, keepdims=True), 2, keepdims=True)
+def _rises(phi: Tensor) -> tuple[Tensor, Tensor]:
+    """The rise from each pixel to the next, rightward and downward, with a zero across each border."""
+    wide = ops.concatenate([phi[:, :, :1], phi, phi[:, :, -1:]], 2)
+    tall = ops.concatenate([phi[:, :1], phi, phi[:, -1:]], 1)
+    return wide[:, :, 1:] - wide[:, :, :-1], tall[:, 1:] - tall[:, :-1]
+
+
+def _weight(rise: Tensor, squared_across: Tensor) -> Tensor:
+    """One over the level set's slope between a pixel and a neighbour."""
+    squared_slope = rise * rise
+    squared_slope += squared_across
+    return ops.rsqrt(squared_slope)
+
+
+def _mean(column_totals: Tensor, column_areas: Tensor) -> Tensor:
+    """A region's mean in each image. An empty region's is zero, whatever rounding has left in its total."""
+    total, area = ops.sum(column_totals, 2, keepdims=True), ops.sum(column_areas, 2, keepdims=True)
+    return ops.where(area > 0, total / (area + 1e-3), 0.0)
 
 
 def _divide(numerator: Tensor, denominator: Tensor) -> Tensor:

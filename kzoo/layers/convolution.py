@@ -20,7 +20,18 @@ def convolution(filters: int, kernel_size: int, input_shape: Shape, **kwargs: An
     return built(keras.layers.Conv2D(filters, kernel_size, **options), input_shape)
 
 
+def convolve(maps: Tensor, kernel: Tensor, strides: int = 1, padding: str = "same") -> Tensor:
+    """`maps` convolved in their own dtype, with a `(height, width, channels, filters)` kernel."""
+    kernel = ops.cast(kernel, maps.dtype)
+    if kernel.shape[-1] == 1:
+        # The same values, with the filter axis first in memory. Without oneDNN, PyTorch otherwise takes a lone
+        # filter for one layout in the forward pass and for another in the backward pass, which fails.
+        kernel = ops.moveaxis(ops.reshape(kernel, (1, *kernel.shape[:3])), 0, -1)
+    return ops.conv(maps, kernel, strides, padding, data_format="channels_last")
+
+
 def pad_sides(maps: Tensor, margin: int) -> Tensor:
+    """`maps` with a border of `margin` zeros on all four sides."""
     return ops.pad(maps, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
 
 
@@ -58,12 +69,11 @@ class ConvNorm(Layer):
         return outputs
 
     def _convolve(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        kernel = ops.cast(kernel, inputs.dtype)
         if self.strides == 1:
-            return ops.conv(inputs, kernel, padding="same", data_format="channels_last")
+            return convolve(inputs, kernel)
         # "same" pads unevenly under a stride, and ImageNet weights were trained with even padding.
         padded = pad_sides(inputs, self.kernel_size // 2) if self.kernel_size > 1 else inputs
-        return ops.conv(padded, kernel, self.strides, data_format="channels_last")
+        return convolve(padded, kernel, self.strides, "valid")
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         sides = (side and -(-side // self.strides) for side in input_shape[1:3])

@@ -8,13 +8,14 @@ from keras import ops
 from kzoo.layers.base import Attention, Shape, Tensor, require_positive, resize_like, serializable
 from kzoo.layers.chan_vese import ChanVese
 from kzoo.layers.convolution import pointwise
-from kzoo.layers.distance import DistanceTransform
+from kzoo.layers.soft_distance import soft_level_set
 
 
 class Gate(Attention):
     """Multiplies the skip, its first input, by the sigmoid of `logits`."""
 
     def logits(self, inputs: Sequence[Tensor]) -> Tensor:
+        """The `(batch, height, width, 1)` map before its sigmoid."""
         raise NotImplementedError
 
     def attend(self, inputs: Sequence[Tensor], training: bool | None = None) -> tuple[Tensor, Tensor]:
@@ -35,7 +36,8 @@ class AttentionGate(Gate):
         filters: The width of the hidden layer. Defaults to half the skip's, and at least 8.
 
     Example:
-        >>> AttentionGate()([keras.ops.ones((2, 9, 7, 16)), keras.ops.ones((2, 5, 4, 32))]).shape
+        >>> skip, below = keras.ops.ones((2, 9, 7, 16)), keras.ops.ones((2, 5, 4, 32))
+        >>> tuple(kzoo.layers.AttentionGate()([skip, below]).shape)
         (2, 9, 7, 16)
     """
 
@@ -52,6 +54,7 @@ class AttentionGate(Gate):
         self.psi = pointwise(1, (*skip[:3], width), dtype="float32", name="psi")
 
     def logits(self, inputs: Sequence[Tensor]) -> Tensor:
+        """`ψ(relu(W skip + W below))`, whose sigmoid is α."""
         skip, below = inputs
         return self.psi(ops.relu(self.skip(skip) + resize_like(self.below(below), skip)))
 
@@ -60,7 +63,7 @@ class AttentionGate(Gate):
 class ChanVeseAttentionGate(Gate):
     """The gate of Makaroff and Cohen (2023). Call it on `[skip, below, image]`; it returns the gated skip.
 
-    An `AttentionGate` gives α. Its signed `DistanceTransform` starts a level set, which `ChanVese` moves
+    An `AttentionGate` gives α. Its signed distance (eq. 6) starts a level set, which `ChanVese` moves
     over γ, a picture learned from the skip and the image (eq. 7). The level set's sigmoid gates the skip.
     `image` should be normalised; it is resized to the skip where their sizes differ.
 
@@ -73,7 +76,7 @@ class ChanVeseAttentionGate(Gate):
 
     Example:
         >>> skip, below, image = (keras.ops.ones((2, 9, 7, width)) for width in (16, 32, 3))
-        >>> ChanVeseAttentionGate()([skip, below, image]).shape
+        >>> tuple(kzoo.layers.ChanVeseAttentionGate()([skip, below, image]).shape)
         (2, 9, 7, 16)
     """
 
@@ -87,9 +90,9 @@ class ChanVeseAttentionGate(Gate):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        require_positive(radius=radius)
         self.steps, self.mu, self.nu, self.fit, self.radius = steps, mu, nu, fit, radius
         self.alpha = AttentionGate(dtype=self.dtype_policy, name="alpha")
-        self.distance = DistanceTransform(signed=True, radius=radius, name="distance")
         self.chan_vese = ChanVese(
             steps, mu, nu, fit, fit, dt=1.0, eta=1e-2, soft_regions=True, rescale=False, name="chan_vese"
         )
@@ -101,8 +104,9 @@ class ChanVeseAttentionGate(Gate):
         self.gamma = pointwise(1, image, dtype="float32", name="gamma")
 
     def logits(self, inputs: Sequence[Tensor]) -> Tensor:
+        """The level set after the Chan-Vese steps."""
         skip, below, image = inputs
-        start = self.distance(ops.sigmoid(self.alpha.logits([skip, below])))
+        start = soft_level_set(ops.sigmoid(self.alpha.logits([skip, below])), self.radius)
         # γ is linear in the projected skip, so one narrow kernel stands for both.
         kernel = ops.matmul(ops.cast(self.project.kernel, "float32"), self.gamma.kernel)
         from_skip = ops.conv(skip, ops.cast(kernel, skip.dtype), data_format="channels_last")

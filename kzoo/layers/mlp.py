@@ -20,7 +20,7 @@ class PixelMLP(Layer):
         hidden: The widths of the hidden ReLU layers. With none, the classifier is linear.
 
     Example:
-        >>> PixelMLP(num_classes=3)(keras.ops.ones((2, 9, 7, 16))).shape
+        >>> tuple(kzoo.layers.PixelMLP(num_classes=3)(keras.ops.ones((2, 9, 7, 16))).shape)
         (2, 9, 7, 3)
     """
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from kzoo.layers.base import Layer, Shape, Tensor, resize_like, same_size, serializable
+from kzoo.layers.base import Layer, Shape, Tensor, resize, resize_like, same_size, serializable
 
 
 @serializable
@@ -16,11 +16,11 @@ class UpsampleTo(Layer):
 
     def call(self, maps: Tensor, reference: Tensor) -> Tensor:
         _, height, width, _ = ops.shape(maps)
-        doubled = ops.image.resize(maps, (2 * height, 2 * width), data_format="channels_last")
+        doubled = resize(maps, (2 * height, 2 * width))
         if not same_size(doubled, reference):
             _, height, width, _ = ops.shape(reference)
             doubled = doubled[:, :height, :width]
-        return ops.cast(doubled, maps.dtype)
+        return doubled
 
     def compute_output_shape(self, maps_shape: Shape, reference_shape: Shape) -> Shape:
         return (*reference_shape[:3], maps_shape[-1])
@@ -46,8 +46,7 @@ class Shrink(Layer):
         return None if side is None else (side * self.percent + 99) // 100
 
     def call(self, inputs: Tensor) -> Tensor:
-        size = [self._shrunk(side) for side in ops.shape(inputs)[1:3]]
-        return ops.cast(ops.image.resize(inputs, size, data_format="channels_last"), inputs.dtype)
+        return resize(inputs, tuple(self._shrunk(side) for side in ops.shape(inputs)[1:3]))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], *map(self._shrunk, input_shape[1:3]), input_shape[3])

@@ -1,20 +1,61 @@
-"""Encoders. Each returns its feature maps from the finest to the coarsest."""
+"""Encoders. Each gives its feature maps from the finest to the coarsest."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import math
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import keras
-import numpy as np
 
 from kzoo.layers.base import Tensor
 from kzoo.layers.convolution import ConvNorm
+from kzoo.layers.resampling import ResizeTo, UpsampleTo
 
-IMAGENET_REPOSITORY = "timm/resnet18.a1_in1k"
-IMAGENET_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+Encoder: TypeAlias = Literal["plain", "resnet18"] | keras.Model
+PLAIN_WIDTHS = (16, 32, 64, 128, 256)
 _LAST = {"data_format": "channels_last"}
+_PROBE_SIDE = 256
 
 
-def plain_encoder(image: Tensor, widths: Sequence[int], stem_stride: int) -> list[Tensor]:
+def encode(image: Tensor, encoder: Encoder, widths: Sequence[int], stem_stride: int = 2) -> list[Tensor]:
+    """Up to one feature map for each of `widths`. Only the plain encoder takes their values, and `stem_stride`."""
+    if isinstance(encoder, keras.Model):
+        return _backbone(image, encoder, len(widths))
+    if encoder == "plain":
+        return _plain(image, widths, stem_stride)
+    if encoder == "resnet18":
+        return _resnet18(image)[: len(widths)]
+    raise ValueError(f'`encoder` must be "plain", "resnet18" or a Keras model. Received: encoder={encoder!r}')
+
+
+def upsampler(encoder: Encoder) -> type[UpsampleTo]:
+    """The layer that undoes a level of this encoder. A backbone may pad and stride in any way."""
+    return UpsampleTo if isinstance(encoder, str) else ResizeTo
+
+
+def _backbone(image: Tensor, backbone: keras.Model, levels: int) -> list[Tensor]:
+    if len(getattr(backbone, "outputs", ())) == 1:
+        backbone = keras.Model(backbone.inputs[0], _last_at_each_size(backbone)[:levels], name=backbone.name)
+    outputs = backbone(image)
+    return (list(outputs.values()) if isinstance(outputs, dict) else keras.tree.flatten(outputs))[:levels]
+
+
+def _last_at_each_size(backbone: keras.Model) -> list[Tensor]:
+    """For a backbone with one output, such as those of `keras.applications`: its last maps before each halving."""
+    layers = (layer for layer in backbone.layers if not isinstance(layer, keras.layers.InputLayer | keras.Model))
+    maps = [layer.output for layer in layers if len(getattr(layer.output, "shape", ())) == 4]
+    _, height, width, channels = backbone.inputs[0].shape
+    probe = keras.KerasTensor((1, height or _PROBE_SIDE, width or _PROBE_SIDE, channels))
+    shaped = keras.tree.flatten(keras.Model(backbone.inputs[0], maps).compute_output_spec(probe))
+    by_level = {}
+    for tensor, (_, side, _, depth) in zip(maps, (one.shape for one in shaped), strict=True):
+        level = round(math.log2(probe.shape[1] / side))
+        # Not a padded map, a pooled vector or the rescaled image.
+        if 1 < side <= math.ceil(probe.shape[1] / 2**level) and (level or depth != channels):
+            by_level[level] = tensor
+    return [by_level[level] for level in sorted(by_level)]
+
+
+def _plain(image: Tensor, widths: Sequence[int], stem_stride: int) -> list[Tensor]:
     features = [image]
     for level, width in enumerate(widths):
         halved = ConvNorm(width, strides=2 if level else stem_stride, name=f"down{level}_1")(features[-1])
@@ -22,7 +63,7 @@ def plain_encoder(image: Tensor, widths: Sequence[int], stem_stride: int) -> lis
     return features[1:]
 
 
-def resnet18(image: Tensor) -> list[Tensor]:
+def _resnet18(image: Tensor) -> list[Tensor]:
     features = [ConvNorm(64, 7, 2, name="stem")(image)]
     padded = keras.layers.ZeroPadding2D(1, name="stem_pad", **_LAST)(features[0])
     maps = keras.layers.MaxPooling2D(3, 2, name="stem_pool", **_LAST)(padded)
@@ -39,38 +80,3 @@ def _residual_block(maps: Tensor, width: int, strides: int, name: str) -> Tensor
     if strides > 1:
         maps = ConvNorm(width, 1, strides, relu=False, name=f"{name}_shortcut")(maps)
     return keras.layers.ReLU(name=f"{name}_relu")(keras.layers.Add(name=f"{name}_add")([maps, branch]))
-
-
-def imagenet_file() -> Path:
-    """timm's ResNet18 at a pinned revision, downloaded once."""
-    from kzoo.hub.download import download_file
-
-    return download_file(IMAGENET_REPOSITORY, "model.safetensors", IMAGENET_REVISION)
-
-
-def load_imagenet_weights(model: keras.Model) -> None:
-    from safetensors.numpy import load_file
-
-    tensors = load_file(imagenet_file())
-    for ours, conv, norm in _timm_names():
-        layer = model.get_layer(ours)
-        kernel = _for_channels(tensors[f"{conv}.weight"].transpose(2, 3, 1, 0), layer.kernel.shape[2])
-        statistics = [tensors[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")]
-        layer.set_weights([kernel, *statistics])
-
-
-def _for_channels(kernel: np.ndarray, channels: int) -> np.ndarray:
-    """Spreads an RGB kernel over another channel count, keeping its response to grey."""
-    if kernel.shape[2] == channels:
-        return kernel
-    return np.repeat(kernel.sum(2, keepdims=True) / channels, channels, 2)
-
-
-def _timm_names() -> Iterator[tuple[str, str, str]]:
-    yield "stem", "conv1", "bn1"
-    for stage in range(1, 5):
-        for block in range(2):
-            ours, theirs = f"stage{stage}_block{block}", f"layer{stage}.{block}"
-            yield from ((f"{ours}_{i}", f"{theirs}.conv{i}", f"{theirs}.bn{i}") for i in (1, 2))
-            if stage > 1 and block == 0:
-                yield f"{ours}_shortcut", f"{theirs}.downsample.0", f"{theirs}.downsample.1"

@@ -1,26 +1,25 @@
 """Matplotlib figures."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kzoo.io.outlines import colour_of
+from kzoo.inference.result import Segmentation
 from kzoo.report.overlay import LARGEST_SIDE, as_rgb, preview
-
-if TYPE_CHECKING:
-    from kzoo.inference.result import Segmentation
+from kzoo.writing.colours import colour_of
 
 
-def plot_result(result: "Segmentation", axes: Any, index: int) -> Any:
+def plot_result(result: Segmentation, axes: Any, index: int) -> Any:
+    """Draws one slice with its contours, on new axes if there are none."""
     if axes is None:
         from matplotlib import pyplot
 
         axes = pyplot.subplots(layout="constrained")[1]
-    contours = result.slice_contours[index]
+    contours = result.objects.rings[index]
     height, width = contours.shape
     axes.imshow(
         preview(result, result.scan.pixels[index], LARGEST_SIDE),
@@ -33,6 +32,7 @@ def plot_result(result: "Segmentation", axes: Any, index: int) -> Any:
 
 
 def curves_figure(history: Sequence[Mapping[str, float]]) -> Figure:
+    """The loss and the Dice of each epoch."""
     figure = Figure((9, 3.5), layout="constrained")
     for axes, score in zip(figure.subplots(1, 2), ("loss", "dice"), strict=True):
         for key, label in ((score, "training"), (f"val_{score}", "validation")):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
-from kzoo.io.atomic import AnyPath, replacing
+from kzoo.core.atomic import AnyPath, replacing
 from kzoo.report.views import View
 
 

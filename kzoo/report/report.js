@@ -12,6 +12,7 @@ function element(tag, text) {
 
 function shown(value) {
   if (typeof value !== "number" || Number.isInteger(value)) return value ?? "";
+  if (Math.abs(value) < 0.1) return value.toPrecision(3); // a nucleus is about 0.00005 mm²
   return value.toFixed(Math.abs(value) < 10 ? 3 : 1);
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kzoo.io.atomic import AnyPath, replacing
+from kzoo.core.atomic import AnyPath, replacing
 from kzoo.models import Segmenter
 from kzoo.report.figures import attention_figure
 from kzoo.training.devices import on_one_device
@@ -23,7 +23,9 @@ class AttentionHistory(keras.callbacks.Callback):
         segmenter: The model to look at, if it is not the one being fitted.
 
     Example:
-        >>> model.fit(train, epochs=20, callbacks=[AttentionHistory(image, "attention.png")])
+        >>> model, images = kzoo.models.AttentionUNet(widths=(2, 4)), np.zeros((2, 32, 32, 3))
+        >>> callback = AttentionHistory(images[0], "attention.png")
+        >>> history = model.fit(images, images[..., 0], callbacks=[callback], verbose=0)
     """
 
     def __init__(self, image: np.ndarray, path: AnyPath, segmenter: Segmenter | None = None) -> None:
@@ -33,6 +35,7 @@ class AttentionHistory(keras.callbacks.Callback):
         self._local: Segmenter | None = None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        """Adds this epoch's maps and redraws the picture."""
         segmenter, store = self.segmenter or self.model, self.path.with_suffix(".npz")
         if epoch and not self.maps and store.exists():
             with np.load(store) as saved:

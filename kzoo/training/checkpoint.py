@@ -10,11 +10,11 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from kzoo.errors import TrainingError, listing
-from kzoo.io.atomic import replacing
+from kzoo.core.atomic import replacing
+from kzoo.core.errors import TrainingError, listing
 from kzoo.models import Segmenter
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Checkpoint(keras.callbacks.Callback):
@@ -88,6 +88,12 @@ class Checkpoint(keras.callbacks.Callback):
     def _check(self, state: dict[str, Any]) -> None:
         if state["format_version"] > FORMAT_VERSION:
             raise TrainingError(f"{self.path}: written by a newer kzoo. Upgrade kzoo.")
+        if state["format_version"] == 1:
+            del state["settings"]["spec"]["scaling"]  # version 1 chose it from the first image
+            architecture, arguments, base = state["settings"]["model"]
+            arguments.pop("imagenet", None)
+            state["settings"]["model"] = [architecture, self.settings["model"][1] | arguments, base]
+        state["settings"]["spec"] = self.settings["spec"] | state["settings"]["spec"]  # it may have had fewer fields
         if changed := [name for name, value in state["settings"].items() if self.settings.get(name) != value]:
             raise TrainingError(
                 f"{self.path}: an unfinished run with other settings ({listing(changed)}). "
@@ -95,6 +101,7 @@ class Checkpoint(keras.callbacks.Callback):
             )
 
     def restore_best(self) -> None:
+        """Gives the model the weights of `best_epoch`."""
         for name, variable in self.weights.items():
             variable.assign(self.best[name])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import keras
 
-from kzoo.errors import TrainingError
+from kzoo.core.errors import TrainingError
 from kzoo.models import Segmenter
 
 
@@ -30,6 +30,7 @@ class Devices:
 
     @property
     def dtype(self) -> str:
+        """The dtype policy to train in, unless the user names one."""
         return "mixed_float16" if self.accelerated else "float32"
 
     def share(self, batch_size: int) -> slice:

@@ -5,12 +5,12 @@ from typing import Any
 
 import keras
 
+from kzoo.core.errors import InputError
 from kzoo.data.augmentation import Augmentation
-from kzoo.errors import InputError
-from kzoo.losses import DiceCrossEntropy, GateLoss
-from kzoo.metrics import Dice
 from kzoo.models import Segmenter
-from kzoo.models.segmenter import default_optimizer
+from kzoo.models.optimizer import default_optimizer, watching_every_replica
+from kzoo.objectives.losses import GateLoss
+from kzoo.tasks import task_of
 
 _WARM_UP = 0.04  # of the run
 
@@ -30,11 +30,12 @@ class Recipe:
         validation_split: The share held out to pick the best epoch. With 0, the last is kept.
         gate_weight: The weight of each gate's own loss, in the gated U-Nets.
         object_weight: How many times likelier a sample with an object is drawn than one without.
-        freeze: Layers whose names start with any of these are not trained.
+        freeze: Layers whose names start with any of these are not trained. `"encoder"` stands for all of its layers.
         seed: Fixes the split, the first weights, the order and the augmentation.
 
     Example:
-        >>> kzoo.train("my_scans/", "my_model", recipe=Recipe(epochs=50, batch_size=16))
+        >>> recipe = Recipe(epochs=50, batch_size=16, freeze=("encoder",))
+        >>> model = kzoo.train("my_scans/", "tuned_model", preset="my_model", recipe=recipe, verbose=0)
     """
 
     epochs: int = 20
@@ -58,24 +59,28 @@ class Recipe:
     def compiled(self, model: Segmenter, steps_per_epoch: int, pooled: bool) -> keras.Model:
         """`model.with_gates()`, compiled to take one copy of the masks for each of its outputs."""
         for layer in model.layers:
-            layer.trainable = not layer.name.startswith(self.freeze)
+            if layer.name.startswith(self.freeze):
+                layer.trainable = False
+        if "encoder" in self.freeze:
+            model.encoder.trainable = False
         trainer = model.with_gates()
-        if not model.gates_outline_the_object:
+        if not model.gates_outline_the_object or task_of(model.spec).numbers_objects:
             trainer = keras.Model(trainer.input, trainer.outputs[:1])
-        gates = len(trainer.outputs) - 1
+        gates, task = len(trainer.outputs) - 1, task_of(model.spec)
+        metrics = task.metrics(from_logits=True)
+        optimizer = default_optimizer(self._schedule(steps_per_epoch), self.weight_decay)
+        if model.dtype_policy.name == "mixed_float16":  # the trainer's own policy does not say so
+            optimizer = watching_every_replica(keras.optimizers.LossScaleOptimizer(optimizer))
         trainer.compile(
-            default_optimizer(self._schedule(steps_per_epoch), self.weight_decay),
+            optimizer,
             [
-                DiceCrossEntropy(from_logits=True, pooled=pooled),
+                task.loss(from_logits=True, pooled=pooled),
                 *(GateLoss(pooled=pooled) for _ in range(gates)),
             ],
             loss_weights=[1.0] + [self.gate_weight] * gates,
-            weighted_metrics=[[Dice(from_logits=True)]] + [[] for _ in range(gates)]
-            if gates
-            else [Dice(from_logits=True)],
+            weighted_metrics=[metrics] + [[] for _ in range(gates)] if gates else metrics,
+            auto_scale_loss=False,
         )
-        if model.dtype_policy.name == "mixed_float16":  # the trainer's own policy does not say so
-            trainer.optimizer = keras.optimizers.LossScaleOptimizer(trainer.optimizer)
         return trainer
 
     def _schedule(self, steps_per_epoch: int) -> Any:

@@ -15,9 +15,10 @@ from scipy import special
 import kzoo
 from benchmarks import inputs
 from benchmarks.timing import seconds
+from kzoo.batch.run import segment_files
 from kzoo.inference import Segmentation
-from kzoo.inference.batch import segment_files
 from kzoo.io import Intensity, read_scan
+from kzoo.tasks import Regions
 
 LGG = "cv_attention_unet_lgg"
 Calls = Iterator[tuple[str, Callable[[], object]]]
@@ -37,9 +38,8 @@ def _images(scale: int, folder: Path) -> Calls:
 def _results(scale: int, folder: Path) -> Calls:
     field = inputs.many_objects(round(1024 * scale**0.5))
     scan = read_scan((255 * field).astype(np.uint8))
-    result = Segmentation(
-        scan, Intensity.of(scan, "auto"), ["cell"], special.logit(field.clip(1e-6, 0.999))[None, ..., None]
-    )
+    task, outputs = Regions(), {"logits": special.logit(field.clip(1e-6, 0.999))[None, ..., None]}
+    result = Segmentation(scan, Intensity.of(scan), task, outputs, task.decode(outputs, ["cell"]))
 
     def plot() -> None:
         result.plot((figure := matplotlib.figure.Figure()).subplots())

@@ -1,5 +1,6 @@
 """kzoo's side of each comparison that depends on the backend. Times are seconds."""
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -7,7 +8,7 @@ import numpy as np
 
 import kzoo
 from benchmarks import inputs
-from benchmarks.timing import seconds
+from benchmarks.timing import seconds, seconds_in_turn
 
 
 def _per_image(model: Any, batch_size: int) -> float:
@@ -28,11 +29,14 @@ def predict(presets: list[str], batch_size: int) -> dict[str, float]:
 
 
 def gates(batch_size: int) -> dict[str, float]:
-    return {name: _per_image(model, batch_size) for name, model in gate_models().items()}
+    batch = inputs.images(batch_size)
+    calls = {name: partial(model.predict_on_batch, batch) for name, model in gate_models().items()}
+    return {name: time / batch_size for name, time in seconds_in_turn(calls, 10).items()}
 
 
 def _layer(layer: Any, image: np.ndarray) -> tuple[float, np.ndarray]:
     model, batch = keras.Sequential([layer]), image[None, ..., None].astype(np.float32)
+    # torch.compile unrolls these loops, takes minutes over it, and leaves `DistanceTransform` no faster.
     model.compile(jit_compile=keras.config.backend() != "torch")
     return seconds(lambda: model.predict_on_batch(batch)), model.predict_on_batch(batch)[0, ..., 0]
 

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,16 @@ def seconds(call: Callable[[], object], budget: float = 1.0, least: int = 3, war
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def seconds_in_turn(calls: Mapping[str, Callable[[], object]], budget: float) -> dict[str, float]:
+    """Each call's median time. They take turns, so that a machine whose speed drifts treats them alike."""
+    for call in calls.values():
+        call()
+    rounds: list[list[float]] = []
+    while sum(map(sum, rounds)) < budget:
+        rounds.append([seconds(call, 0, 1, warm_up=False) for call in calls.values()])
+    return dict(zip(calls, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 
 
 def run(*command: object, **environment: str) -> str:

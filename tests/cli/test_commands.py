@@ -55,12 +55,15 @@ def test_the_demo_outlines_its_cell(tmp_path):
 
 def test_presets_are_listed():
     listed = run_kzoo("presets").stdout
-    assert len(kzoo.list_presets()) == 4 and all(name in listed for name in kzoo.list_presets())
+    assert len(kzoo.list_presets()) == 5 and all(name in listed for name in kzoo.list_presets())
 
 
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
-    [("kzoo, kzoo.cli", "numpy"), ("kzoo.contours, kzoo.io.outlines, kzoo.evaluation.run, kzoo.hub.upload", "keras")],
+    [
+        ("kzoo, kzoo.cli", "numpy"),
+        ("kzoo.contours, kzoo.writing.outlines, kzoo.evaluation.run, kzoo.hub.upload", "keras"),
+    ],
 )
 def test_imports_stay_light(modules, unwanted):
     assert run_python(f"import sys, {modules}; print({unwanted!r} in sys.modules)").strip() == "False"

@@ -1,11 +1,8 @@
-from pathlib import PurePosixPath
-
 import numpy as np
 import pytest
 
 from kzoo import ImageSpec, InputError
 from kzoo.data import find_pairs
-from kzoo.data.grouping import group_cases, validation_groups
 from tests.helpers import save
 
 PIXELS = np.zeros((4, 4), np.uint8)
@@ -56,35 +53,3 @@ def test_channel_files_join_into_one_case(pattern, tmp_path):
     pairs = find_pairs(tmp_path, {"red": "t1", "green": "flair", "blue": "t1ce"})
     assert [pair.image.parts["blue"].files[0] for pair in pairs] == [tmp_path / pattern.format(c, "t1ce") for c in "ab"]
     assert [pair.mask.files[0] for pair in pairs] == [tmp_path / pattern.format(c, "seg") for c in "ab"]
-
-
-@pytest.mark.parametrize(
-    ("pattern", "are_patients"),
-    [
-        ("p{p}/{s}", True),
-        ("data/p{p}/visit{s}/a", True),
-        ("TCGA_CS_49{p}_2001_{s}", True),
-        ("slice{s}_patient{p}", True),
-        ("P{p}-z0{s}_flair", True),
-        ("train/photo{p}_{s}{s}", False),
-    ],
-)
-def test_a_patient_is_never_on_both_sides(pattern, are_patients):
-    grouping = group_cases([PurePosixPath(pattern.format(p=p, s=s)) for p in range(10) for s in range(4)])
-    assert bool(grouping.volumes) == are_patients
-    for seed in range(5):
-        held_out = validation_groups(grouping, 0.2, seed)
-        sides = np.reshape([group in held_out for group in grouping.groups], (10, 4))
-        assert (sides == sides[:, :1]).all() and sides.sum() == 8
-
-
-def test_numbered_images_are_each_on_their_own():
-    assert len(set(group_cases([PurePosixPath(f"ISIC_{n:04}") for n in range(9)]).groups)) == 9
-
-
-def test_group_by_is_followed_or_refused():
-    cases = [PurePosixPath(name) for name in ("1_ann", "2_ann", "3_bob")]
-    assert group_cases(cases, r"_(\w+)").groups == ["ann", "ann", "bob"]
-    for pattern in ("ann", "("):
-        with pytest.raises(InputError, match="group_by"):
-            group_cases(cases, pattern)

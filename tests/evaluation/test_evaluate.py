@@ -5,9 +5,9 @@ import pytest
 
 import kzoo
 from kzoo import InputError
+from kzoo.core.spec import Provenance
 from kzoo.data.pairing import fingerprint
 from kzoo.io import read_scan
-from kzoo.spec import Provenance
 from tests.helpers import brightness_model, dice, disc, labelled_folder, picture, run_kzoo, save
 
 BALL = disc((12, 64, 64), [5, 30, 30], 4)
@@ -30,6 +30,18 @@ def test_patients_are_scored_as_volumes_in_slice_order(pattern, tmp_path, bright
     assert len(kzoo.evaluate(tmp_path, bright, group_by="image").cases) == 24
 
 
+@pytest.mark.parametrize("pattern", ["{}/{}", "scan_{}_{}"])
+def test_names_alone_never_make_a_volume(pattern, tmp_path):
+    for_photographs = brightness_model(stand_in=None)
+    assert len(kzoo.evaluate(write_patients(tmp_path, pattern), for_photographs).cases) == 24
+    assert len(kzoo.evaluate(tmp_path, for_photographs, volume=True).cases) == 2
+
+
+def test_kinds_of_image_are_not_patients_even_to_a_preset_for_scans(tmp_path, bright):
+    labelled_folder(tmp_path, [f"{kind}_{n}" for kind in ("control", "treated") for n in range(4)])
+    assert len(kzoo.evaluate(tmp_path, bright).cases) == 8
+
+
 def test_patients_of_one_site_are_not_one_volume(tmp_path, bright):
     for site in ("north", "south"):
         write_patients(tmp_path / site, "{}/{}")
@@ -48,7 +60,7 @@ def test_largest_is_taken_over_a_patients_whole_volume(tmp_path, bright):
 def test_cases_it_was_trained_on_are_left_out(tmp_path):
     labelled_folder(tmp_path, ["ISIC_1_downsampled", "ISIC_12", "renamed", "fresh"])
     model, images = brightness_model(), (fingerprint(read_scan(tmp_path / "renamed.png")),)
-    model.vouch(Provenance(public_cases=("isic_1",), public_images=images))
+    model.lineage.describe(model, Provenance(public_cases=("isic_1",), public_images=images))
     evaluation = kzoo.evaluate(tmp_path, model)
     assert sorted(evaluation.left_out) == ["ISIC_1_downsampled", "renamed"] and "Left out 2" in str(evaluation)
     assert len(kzoo.evaluate(tmp_path, model, include_trained=True).cases) == 4

@@ -9,9 +9,9 @@ from huggingface_hub import ModelCard
 
 import kzoo
 from kzoo import PresetError
+from kzoo.core.spec import Provenance, Score
 from kzoo.hub.card import model_card
 from kzoo.hub.catalogue import open_preset
-from kzoo.spec import Provenance, Score
 from tests.helpers import brightness_model, disc, picture
 
 BASE = Provenance(
@@ -44,7 +44,7 @@ def test_int8_is_smaller_and_close(tmp_path):
         np.testing.assert_allclose(after, before, atol=np.abs(before).max() / 250)
 
 
-@pytest.mark.parametrize("failing_move", range(8))
+@pytest.mark.parametrize("failing_move", range(9))
 def test_a_failed_save_leaves_the_old_preset_and_the_users_files(failing_move, folder, monkeypatch):
     (folder / "notes.txt").write_text("mine")
     before, moves, real = contents(folder), iter(range(99)), os.replace
@@ -62,6 +62,31 @@ def test_a_failed_save_leaves_the_old_preset_and_the_users_files(failing_move, f
     assert open_preset(folder).config.spec.size == 32 and contents(folder)["notes.txt"] == b"mine"
 
 
+def test_a_kill_at_any_rename_leaves_a_whole_preset(folder, tmp_path, monkeypatch):
+    model, real, killed = brightness_model(size=32), os.replace, []
+    model.named_weights()["head/bias"].assign(np.float32([1]))
+
+    def replace(source, target):
+        real(source, target)
+        killed.append(shutil.copytree(folder, tmp_path / str(len(killed))))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", replace)
+        model.save_to_preset(folder)
+    assert [open_preset(state).config.spec.size for state in killed] == [64] * 8 + [32]
+    model.save_to_preset(killed[5])
+    assert all((killed[5] / name).read_bytes() == content for name, content in contents(folder).items())
+    assert open_preset(killed[5]).config.spec.size == 32
+
+
+def test_an_edited_card_stays_and_the_new_one_goes_beside_it(folder, caplog):
+    (folder / "README.md").write_text("mine")
+    for size in (32, 48):
+        brightness_model(size=size).save_to_preset(folder)
+        assert contents(folder)["README.md"] == b"mine" and len(contents(folder)) == 5
+        assert f"{size}x{size}" in (folder / "README.new.md").read_text() and "README.new.md" in caplog.text
+
+
 def test_another_projects_readme_is_not_replaced(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(PresetError, match="not a preset"):
@@ -72,14 +97,16 @@ def test_another_projects_readme_is_not_replaced(tmp_path):
     ("change", "message"),
     [
         ({"architecture": "os.system"}, "architecture"),
-        ({"format_version": 2}, "Upgrade kzoo"),
+        ({"format_version": 99}, "Upgrade kzoo"),
         ({"weights_sha256": "0" * 64}, "damaged"),
         ({"weights": "../../secret"}, "not permitted"),
         ({"arguments": {"widths": [10**9]}}, "widths"),
         ({"arguments": {"widths": [4096] * 8}}, "far larger"),
         ({"arguments": {"widths": [2]}}, "does not fit"),
         ({"arguments": {"imagenet": True}}, "imagenet"),
-        ({"arguments": {"dtype": {"module": "os", "class_name": "system"}}}, "not permitted"),
+        ({"arguments": {"dtype": "float16"}}, "not permitted"),
+        ({"arguments": {"encoder": {"module": "os", "class_name": "system"}}}, "arguments.encoder"),
+        ({"architecture": "os>system"}, "not an architecture"),
         ({"arguments": {"mlp": [1]}}, "cannot build"),
         ({"spec": {"size": 10**6}}, "size"),
         ({"spec": {"size": 4096}, "arguments": {"num_classes": 256}}, "too large"),
@@ -109,7 +136,7 @@ def test_a_new_head_keeps_every_other_weight(bright_preset):
 
 def test_scores_last_only_as_long_as_the_weights(tmp_path):
     model = brightness_model()
-    model.vouch(BASE)
+    model.lineage.describe(model, BASE)
     model.save(tmp_path / "model.keras")
     model = keras.saving.load_model(tmp_path / "model.keras")
     model.save_to_preset(tmp_path / "same")
@@ -124,6 +151,7 @@ def test_scores_last_only_as_long_as_the_weights(tmp_path):
     assert (tuned.provenance.terms, tuned.provenance.public_cases) == (BASE.terms, BASE.public_cases)
     card = ModelCard.load(tmp_path / "tuned" / "README.md")
     assert card.data.license == BASE.license and "0.9" not in card.content and "from base" in card.text
+    assert "keras" not in card.data.tags
 
 
 def test_text_in_a_card_stays_text(bright_preset):

@@ -6,7 +6,8 @@ import kzoo
 from kzoo import InputError
 from kzoo.inference import Segmentation
 from kzoo.inference.tiling import blend_tiles
-from kzoo.io import Intensity, read_scan
+from kzoo.io import Intensity, Scan, read_scan
+from kzoo.tasks import Regions
 from tests.helpers import brightness_model, dice, disc, picture, save
 
 
@@ -32,14 +33,14 @@ def test_volumes_and_new_weights_reach_the_keras_network():
 
 def test_grey_in_any_shape_is_grey_repeated(bright):
     grey = picture(disc())
-    for form in (grey[..., None], np.dstack([grey] * 3), np.dstack([grey] * 3 + [grey * 0 + 255]), grey / 255):
+    for form in (grey[..., None], np.dstack([grey] * 3), np.dstack([grey] * 3 + [grey * 0 + 255])):
         np.testing.assert_array_equal(bright.segment(form).probability, bright.segment(grey).probability)
     with pytest.raises(InputError, match="Channels go last"):
         bright.segment(np.zeros((3, 100, 100)))
 
 
 def test_contours_are_sub_pixel(bright):
-    ramp = np.tile(np.arange(64) * 10.0 - 178, (64, 1)).clip(0, 255)  # crosses 125 at x = 30.3
+    ramp = np.tile(np.arange(64) * 10 - 178, (64, 1)).clip(0, 255).astype(np.uint8)  # crosses 125 at x = 30.3
     assert bright.segment(ramp).contours[0][:, 0].min() == pytest.approx(30.3, abs=0.02)
 
 
@@ -61,12 +62,25 @@ def test_cleaning_changes_mask_and_contours_together(bright):
         np.testing.assert_array_equal([result.mask, result.contours.to_mask()], [expected, expected])
 
 
+def test_cleaning_a_simplified_result_leaves_the_mask_whole(bright):
+    result = bright.segment(picture(disc())).simplified(2).cleaned(min_area=5)
+    np.testing.assert_array_equal(result.mask, disc())
+    assert len(result.contours[0]) < 12
+
+
+def test_a_movie_keeps_the_largest_object_of_each_frame(bright):
+    cells = np.stack([disc(centre=(20, 8 + 16 * frame), radius=6) for frame in range(4)])
+    movie = Scan(picture(cells | disc(centre=(50, 50), radius=2))[..., None], is_movie=True)
+    np.testing.assert_array_equal(bright.segment(movie, largest=True).mask, cells)
+
+
 def test_several_classes_have_contours_that_fill_back_to_the_mask(rng):
     scan, logits = (
         read_scan(np.zeros((20, 30))),
         np.float32(np.round(ndimage.gaussian_filter(rng.normal(size=(1, 20, 30, 3)), (0, 1, 1, 0)), 1)),
     )
-    result = Segmentation(scan, Intensity.of(scan), ("a", "b"), logits)
+    task, outputs = Regions(), {"logits": logits}
+    result = Segmentation(scan, Intensity.of(scan), task, outputs, task.decode(outputs, ("a", "b")))
     np.testing.assert_array_equal([result.contours.to_mask(), result.probability.argmax(-1)], [result.mask] * 2)
     assert {row["class"] for row in result.measure()} == {"a", "b"} and 0 < result.confidence < 0.6
 
@@ -105,5 +119,5 @@ def test_a_real_model_leaves_no_seams(rng):
     """CBAM's global pooling gives each tile its own offset, so this measures the steps where tiles end."""
     field = ndimage.gaussian_filter(rng.normal(size=(256, 640)), 12)
     result = kzoo.from_preset("unet_cbam_mlp_isic").segment(np.uint8(np.clip(150 + 1500 * field, 0, 255)), tiled=True)
-    steps = np.abs(np.diff(result.logits[0, ..., 0], axis=1)).mean(0)
+    steps = np.abs(np.diff(result.outputs["logits"][0, ..., 0], axis=1)).mean(0)
     assert steps[[191, 255, 383, 447]].max() < np.percentile(steps, 99)

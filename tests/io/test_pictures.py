@@ -9,8 +9,9 @@ from PIL import Image
 
 import kzoo
 from kzoo import ImageSpec, InputError
-from kzoo.io import Intensity, read_mask, read_scan
-from tests.helpers import disc, picture, save
+from kzoo.io import read_scan
+from kzoo.io.masks import read_mask
+from tests.helpers import disc, picture, run_python, save
 
 MASK = disc((40, 56), radius=11)
 GREY = picture(MASK) + np.arange(56, dtype=np.uint8) // 2
@@ -30,6 +31,8 @@ FORMS = {
     "grey-alpha.png": lambda path: Image.fromarray(GREY).convert("LA").save(path),
     "palette.png": lambda path: Image.fromarray(RGB).quantize(256).save(path),
     "palette.tif": lambda path: Image.fromarray(RGB).quantize(256).save(path),
+    "grey.gif": lambda path: save(path, GREY),
+    "cmyk.tif": lambda path: Image.fromarray(RGB).convert("CMYK").save(path),
     "lossless.WebP": lambda path: save(path, RGB, lossless=True),
     "16-bit.png": lambda path: save(path, GREY * np.uint16(257)),
     "12-bit-rgb.png": lambda path: path.write_bytes(cv2.imencode(".png", np.uint16(RGB / 255 * 4095 + 0.5))[1]),
@@ -65,35 +68,27 @@ def every_form(tmp_path_factory):
 @pytest.mark.parametrize(("index", "name"), list(enumerate(FORMS)))
 def test_every_form_of_a_picture_segments_alike(index, name, every_form, bright):
     result = bright.segment(every_form / f"{index}{name}")
-    np.testing.assert_array_equal(result.probability, bright.segment(GREY).probability)
+    if result.scan.pixels.dtype == np.uint8:
+        np.testing.assert_array_equal(result.probability, bright.segment(GREY).probability)
+    else:  # stretched, which may round differently
+        np.testing.assert_allclose(result.probability, bright.segment(np.float32(GREY)).probability, atol=0.02)
+        np.testing.assert_array_equal(result.mask, bright.segment(GREY).mask)
 
 
 def test_every_form_trains_and_evaluates_alike(every_form, bright):
     ((images, masks),) = kzoo.data.from_folder(
         every_form, len(FORMS), augment=False, spec=bright.spec
     ).as_numpy_iterator()
-    assert (images == images[0]).all() and (masks == masks[0]).all() and masks.any()
+    assert np.corrcoef(images.reshape(len(FORMS), -1)).min() > 0.999  # the deep ones are stretched
+    assert (masks == masks[0]).all() and masks.any()
     scores = [row["dice"] for row in kzoo.evaluate(every_form, bright, group_by="image").cases]
-    assert len(scores) == len(FORMS) and len(set(scores)) == 1 and scores[0] > 0.98
+    assert len(scores) == len(FORMS) and min(scores) > 0.98
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_orientation_is_applied_as_viewers_do(orientation, tmp_path, rng):
     path = save(tmp_path / "a.jpg", rng.integers(256, size=(4, 6), dtype=np.uint8), exif=exif(orientation))
     np.testing.assert_allclose(read_scan(path).pixels[0, ..., 0], cv2.imread(str(path), 0), atol=1)
-
-
-def test_sixteen_bit_levels_stay_distinct(tmp_path):
-    scan = read_scan(save(tmp_path / "a.png", np.uint16([[0, 256, 4095, 65535]])))
-    assert scan.pixels.ravel().tolist() == [0, 256, 4095, 65535]
-    assert Intensity.of(scan).apply(scan.pixels).ravel().tolist() == [0, 1, 16, 255]
-
-
-def test_a_deep_stack_is_scaled_as_a_whole_and_ignores_a_hot_pixel(rng):
-    volume = np.uint16(rng.uniform(0, 1, (3, 100, 100, 1)) * np.reshape([300, 1500, 3000], (3, 1, 1, 1)))
-    np.testing.assert_allclose(Intensity.of(read_scan(volume)).apply(volume).max((1, 2, 3)), [25, 127, 255], atol=2)
-    volume[0, 0, 0] = 60_000
-    assert Intensity.of(read_scan(volume)).apply(volume)[2].max() >= 127
 
 
 @pytest.mark.parametrize("pages", [3, 4, 5])
@@ -139,7 +134,7 @@ def test_a_time_series_of_stacks_is_refused(tmp_path):
         read_scan(tmp_path / "a.tif")
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp", "a.bmp"])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp", "a.bmp", "a.gif"])
 def test_cut_empty_and_missing_files_are_named(name, tmp_path, rng):
     content = save(tmp_path / name, rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).read_bytes()
     for damage in (
@@ -168,38 +163,35 @@ def test_nan_is_refused():
         read_scan(np.float32([[1, np.nan]]))
 
 
-def test_masks_use_palette_indices_and_pictures_its_colours(tmp_path):
-    image = Image.fromarray(np.uint8([[0, 1], [2, 1]]))
-    image.putpalette([0, 0, 0, 9, 0, 0, 0, 7, 0])
-    image.save(tmp_path / "a.png")
-    assert read_mask(tmp_path / "a.png").pixels.ravel().tolist() == [0, 1, 2, 1]
-    assert read_scan(tmp_path / "a.png").pixels[0, 0, 1].tolist() == [9, 0, 0]
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp", "a.bmp", "a.gif"])
+@pytest.mark.filterwarnings("error")
+def test_pillows_size_limit_does_not_apply(name, tmp_path, monkeypatch):
+    path = save(tmp_path / name, RGB, disposal=2)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert read_scan(path).grid == (1, *GREY.shape) and Image.MAX_IMAGE_PIXELS == 10
 
 
-MASK_FORMS = {
-    "ones.png": lambda path: save(path, np.uint8(MASK)),
-    "bilevel.png": lambda path: Image.fromarray(MASK).save(path),
-    "bilevel.tif": lambda path: tifffile.imwrite(path, MASK),
-    "float.tif": lambda path: tifffile.imwrite(path, np.float32(MASK)),
-    "white.jpg": lambda path: save(path, MASK),
-    "red.jpg": lambda path: save(path, MASK[..., None] * np.uint8([255, 0, 0]), subsampling=0),
-    "lossy.webp": lambda path: save(path, MASK),
-    "anti-aliased.png": lambda path: save(path, cv2.GaussianBlur(MASK * np.uint8(255), (3, 3), 0.6)),
-    "black-on-clear.png": lambda path: save(path, MASK[..., None] * np.uint8([0, 0, 0, 255])),
-    "red-on-clear-white.png": lambda path: save(
-        path, np.uint8(np.where(MASK[..., None], (255, 0, 0, 128), (255, 255, 255, 0)))
-    ),
-}
+def test_importing_leaves_pillows_size_limit_alone():
+    limit = "print(Image.MAX_IMAGE_PIXELS)"
+    before, after = run_python(f"from PIL import Image; {limit}; import kzoo.io.tiff.reading; {limit}").split()
+    assert before == after
 
 
-@pytest.mark.parametrize("name", MASK_FORMS)
-def test_every_form_of_a_mask_is_one_label(name, tmp_path):
-    MASK_FORMS[name](tmp_path / name)
-    labels = read_mask(tmp_path / name).pixels[0, ..., 0]
-    assert len(np.unique(labels)) == 2 and ((labels > 0) != MASK).sum() <= 1
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.gif"])
+def test_animations_are_refused(name, tmp_path):
+    save(tmp_path / name, RGB, save_all=True, append_images=[Image.fromarray(~RGB)])
+    with pytest.raises(InputError, match=f"{name}: an animation"):
+        read_scan(tmp_path / name)
 
 
-@pytest.mark.parametrize("colours", [[0, 128, 255], [0, 1, 2], [(0, 0, 0), (255, 0, 0), (0, 255, 0)]])
-def test_lossy_masks_of_several_classes_are_refused(colours, tmp_path):
-    with pytest.raises(InputError, match="lossy"):
-        read_mask(save(tmp_path / "a.jpg", np.uint8(colours)[np.repeat([[0, 1, 2]] * 16, 16, 1)], quality=95))
+@pytest.mark.parametrize("values", [(0, 255), (0, 1, 2), (0, 128, 255), (255,)])
+def test_a_gif_mask_has_the_values_that_were_saved(values, tmp_path):
+    labels = np.uint8([values] * 8).repeat(8, 1)
+    np.testing.assert_array_equal(read_mask(save(tmp_path / "a.gif", labels)).pixels[0, ..., 0], labels)
+
+
+@pytest.mark.parametrize("lossless", [False, True])
+def test_webp_says_whether_it_is_lossy_and_is_turned(lossless, tmp_path):
+    scan = read_scan(path := save(tmp_path / "a.webp", RGB, lossless=lossless, exif=exif(6)))
+    assert scan.lossy != lossless
+    np.testing.assert_array_equal(scan.pixels[0], np.rot90(Image.open(path), -1))

@@ -23,6 +23,7 @@ LPS = np.diag([-0.5, -0.8, 3.0, 1.0])
 
 def nifti(path, volume, axes="LPS", affine=LPS):
     image = nibabel.Nifti1Image(volume.T, affine)
+    image.header.set_xyzt_units("mm")
     turn = nibabel.orientations.ornt_transform(nibabel.io_orientation(affine), nibabel.orientations.axcodes2ornt(axes))
     path.parent.mkdir(parents=True, exist_ok=True)
     nibabel.save(image.as_reoriented(turn), path)

@@ -39,3 +39,21 @@ def test_gates_multiply_the_skip_by_their_map_whatever_the_other_sizes(gate, cou
     weights = gated[..., :1] / inputs[0][..., :1]
     assert weights.min() > 0 and weights.max() < 1 and np.ptp(weights) > 0
     np.testing.assert_allclose(gated, inputs[0] * weights, atol=1e-6)
+
+
+def test_the_chan_vese_gate_moves_alphas_signed_distance_over_gamma(rng):
+    skip, below, image = (np.float32(rng.normal(size=(1, 9, 7, width))) for width in (4, 6, 3))
+    gate = layers.ChanVeseAttentionGate(steps=4, mu=0.2, nu=0.5, fit=8.0, radius=2)
+    gate([skip, below, image])
+    gate.set_weights([rng.normal(size=weights.shape) for weights in gate.get_weights()])
+
+    alpha = special.expit(numpy(gate.alpha.logits([skip, below])))
+    kernel = np.exp(-np.hypot(*np.mgrid[-2:3, -2:3]))[None, ..., None]
+    inside, outside = (np.log(ndimage.convolve(part, kernel, mode="constant") + 1e-6) for part in (alpha, 1 - alpha))
+    start = np.float32(inside - outside)
+    gamma = special.expit(numpy(gate.gamma(numpy(gate.project(skip)) + special.expit(image))))
+    chan_vese = layers.ChanVese(4, 0.2, 0.5, 8.0, 8.0, dt=1.0, eta=1e-2, soft_regions=True, rescale=False)
+    expected = special.expit(numpy(chan_vese(gamma, start)))
+
+    assert np.abs(expected - special.expit(start)).max() > 0.1  # so a gate that skips the steps fails
+    np.testing.assert_allclose(numpy(gate([skip, below, image])), skip * expected, atol=2e-3)

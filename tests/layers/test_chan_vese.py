@@ -29,6 +29,21 @@ def test_follows_scikit_images_steps_from_a_given_start(rng):
     np.testing.assert_allclose(numpy(ours)[0, ..., 0], theirs[1], atol=1e-4)
 
 
+@pytest.mark.parametrize("start", [-1.0, 1.0])
+def test_an_empty_regions_mean_is_zero(start, rng):
+    image = np.float32(rng.uniform(0, 255, (1, 90, 70, 1)))
+    moved = numpy(ChanVese(steps=1, mu=0.0, dt=1.0, rescale=False)(image, np.full_like(image, start)))
+    push = start * (image**2 - (image - image.mean()) ** 2)
+    np.testing.assert_allclose(moved, start + push / 2, atol=0.1)
+
+
+def test_its_inputs_are_left_as_they_were(rng):
+    image, start = np.float32(rng.random((2, 1, 5, 6, 1)))
+    tensors = ops.array(image.copy()), ops.array(start.copy())
+    ChanVese(steps=2, rescale=False)(*tensors)
+    np.testing.assert_array_equal([numpy(tensor) for tensor in tensors], [image, start])
+
+
 def test_nu_shrinks_the_inside():
     image = np.float32(disc((32, 32), radius=8))[None, ..., None]
     areas = [(numpy(ChanVese(steps=8, nu=nu)(image, image - 0.5)) > 0).sum() for nu in (0.0, 2.0)]

@@ -14,14 +14,15 @@ SMALL = {
     "UNet": {"widths": (4, 8), "stem_stride": 1},
     "AttentionUNet": {"widths": (4, 8, 8)},
     "ChanVeseAttentionUNet": {"widths": (4, 8, 8), "steps": 2},
+    "SlimUNet": {"widths": (4, 4, 4, 4, 4), "imagenet": False},
     "CBAMUNet": {"widths": (4, 4, 4, 4, 4), "mlp": (8,), "scale": 0.75, "imagenet": False},
 }
-every_model = pytest.mark.parametrize("name", models.ARCHITECTURES)
+every_model = pytest.mark.parametrize("name", models.architectures())
 
 
 def make(name, **options):
     keras.utils.set_random_seed(0)
-    return models.ARCHITECTURES[name](**SMALL[name] | options)
+    return models.architectures()[name](**SMALL[name] | options)
 
 
 def images(*shape):
@@ -49,7 +50,7 @@ def test_with_gates_gives_the_logits_and_maps_in_float32_under_mixed_precision(n
 
 @every_model
 def test_arrives_compiled_and_learns(name):
-    if name == "CBAMUNet" and keras.config.backend() == "jax":
+    if name in ("CBAMUNet", "SlimUNet") and keras.config.backend() == "jax":
         pytest.skip("JAX takes minutes to train a ResNet on a CPU")
     masks = np.stack([disc((32, 32), [10 + i, 20 - i], 7) for i in range(4)])
     batch, model = np.float32(picture(masks))[..., None], make(name, channels=1)

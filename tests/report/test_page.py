@@ -5,7 +5,7 @@ import tifffile
 from playwright.sync_api import sync_playwright
 
 import kzoo
-from kzoo.inference.batch import segment_files
+from kzoo.batch.run import segment_files
 from kzoo.report.page import Case, write_report
 from kzoo.report.views import slice_views
 from tests.helpers import disc, labelled_folder, picture, save
@@ -66,3 +66,10 @@ def test_thousands_of_cases_draw_one_page_of_rows(show, bright, tmp_path):
     assert len(names(page)) == 100 and names(page)[0] == "</script>4899"
     page.fill("#filter", ">1234")
     assert names(page) == ["</script>1234"]
+
+
+def test_small_numbers_keep_their_digits(show, bright, tmp_path):
+    values = {"area": 0.00005234, "feret_max": 0.0123456, "confidence": 0.98765, "volume_ml": 57.26, "objects": 0}
+    write_report(tmp_path / "report.html", "Small", [Case("a", values)], [slice_views(bright.segment(disc()))])
+    cells = show(tmp_path / "report.html").locator("tbody td").all_text_contents()
+    assert cells == ["a", "0.0000523", "0.0123", "0.988", "57.3", "0"]

@@ -34,15 +34,29 @@ def finish(process):
 
 @pytest.fixture(scope="module")
 def one_device():
-    replicas, steps = finish(start(1))
+    replicas, steps, _ = finish(start(1))
     assert replicas == 1 and np.abs(steps).max() > 1e-3
     return steps
 
 
-def test_two_devices_take_the_one_device_step(one_device, tmp_path):
-    replicas, steps = finish(start(2, labelled_folder(tmp_path / "data", "abcdef"), tmp_path / "out"))
-    assert replicas == 2 and kzoo.from_preset(tmp_path / "out").spec.size == 16
-    np.testing.assert_allclose(steps, one_device, atol=1e-5)
+@pytest.fixture(scope="module")
+def two_devices(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("two_devices")
+    replicas, steps, overflows = finish(start(2, labelled_folder(folder / "data", "abcdef"), folder / "out"))
+    assert replicas == 2 and kzoo.from_preset(folder / "out").spec.size == 16
+    return {"steps": steps, "overflows": overflows}
+
+
+def test_two_devices_take_the_one_device_step(one_device, two_devices):
+    np.testing.assert_allclose(two_devices["steps"], one_device, atol=1e-5)
+
+
+@pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="JAX sums the gradients before it checks them")
+def test_an_overflow_on_either_replica_skips_the_step_on_both(two_devices):
+    overflows = two_devices["overflows"]
+    assert overflows["fit"] == overflows["recipe"] == [[False, 0, 4], [False, 0, 2], [True, 1, 2]]
+    # Keras's own wrapper sets the scale by the first replica alone.
+    assert [outcome[:2] for outcome in overflows["keras"]] == [[False, 0], [False, 0], [True, 1]]
 
 
 @pytest.mark.skipif(keras.config.backend() != "jax", reason="several machines train on JAX")
@@ -56,7 +70,7 @@ def test_two_processes_take_the_one_device_step(one_device, tmp_path):
         outcomes = [finish(process) for process in processes]
     finally:
         processes[1].kill()
-    for replicas, steps in outcomes:
+    for replicas, steps, _ in outcomes:
         assert replicas == 2
         np.testing.assert_allclose(steps, one_device, atol=1e-5)
     assert kzoo.from_preset(tmp_path / "out").spec.size == 16

@@ -1,5 +1,6 @@
 import csv
 import subprocess
+import sys
 import time
 
 import keras
@@ -51,15 +52,27 @@ def test_learns_and_leaves_the_best_epoch_as_a_preset_with_its_pictures(trained,
 
 
 @pytest.mark.backend
-def test_a_resumed_run_equals_an_unbroken_one(trained, folder, tmp_path):
+def test_a_resumed_run_equals_an_unbroken_one(trained, folder, tmp_path, monkeypatch):
     with pytest.raises(InterruptedError):
         kzoo.train(folder, tmp_path, recipe=RECIPE, callbacks=[Stop()], **TINY)
     with pytest.raises(TrainingError, match=r"other settings \(epochs"):
         kzoo.train(folder, tmp_path, recipe=Recipe(epochs=9), **TINY)
+    if sys.platform == "linux":  # load the rest in a worker process, as with a GPU
+        monkeypatch.setattr("kzoo.training.run.loading_processes", lambda accelerated: 1)
     resumed = kzoo.train(folder, tmp_path, recipe=RECIPE, **TINY)
     for ours, theirs in zip(resumed.get_weights(), trained[0].get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
     assert sorted(np.load(tmp_path / "training" / "attention.npz")) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("edited", range(2))
+def test_resuming_notices_an_edited_mask_on_either_side_of_the_split(edited, tmp_path):
+    data, recipe = labelled_folder(tmp_path / "data", "01"), Recipe(epochs=2, steps_per_epoch=1, batch_size=1)
+    with pytest.raises(InterruptedError):
+        kzoo.train(data, tmp_path / "out", recipe=recipe, callbacks=[Stop()], **TINY | {"architecture": "UNet"})
+    save(data / f"{edited}_mask.png", disc(radius=3))
+    with pytest.raises(TrainingError, match="images or masks"):
+        kzoo.train(data, tmp_path / "out", recipe=recipe, **TINY | {"architecture": "UNet"})
 
 
 def test_the_command_resumes_after_a_kill(folder, bright_preset, tmp_path):
@@ -124,7 +137,7 @@ def test_the_command_swaps_the_head_and_records_how_it_trained(bright_preset, tm
     assert finished.returncode == 0 and "no patients were found" in finished.stderr, finished.stderr
     model = kzoo.from_preset(tmp_path / "data_model")
     assert (model.num_classes, model.spec.classes, model.spec.labels) == (3, ("rim", "core"), ((7,), (8,)))
-    assert model.spec.tiled and model.spec.scaling == "range"
+    assert model.spec.tiled and model.spec.scaling == "auto"
     assert [row["class"] for row in kzoo.evaluate(tmp_path / "data", model).cases] == ["rim", "core"]
 
 

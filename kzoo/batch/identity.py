@@ -1,0 +1,56 @@
+"""Tells inputs apart: by where they are, and by what they hold."""
+
+import hashlib
+import os
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from kzoo.io import Source
+
+
+class Origin(NamedTuple):
+    """Where an input is.
+
+    Attributes:
+        paths: The absolute path of each channel's first file.
+        is_series: Whether more files follow those.
+        frames: Which frames of the file it takes, if not all.
+    """
+
+    paths: Annotated[tuple[str, ...], Field(min_length=1)]
+    is_series: bool = False
+    frames: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, source: Source) -> "Origin":
+        """A source's origin. Links are not followed, so it lies below the folder in which it was found."""
+        parts = list(source.parts.values()) or [source]
+        paths = tuple(os.path.abspath(part.files[0]) for part in parts)  # noqa: PTH100
+        return cls(paths, len(source.files) > len(parts), source.frames)
+
+    def exists(self) -> bool:
+        """Whether its files are still there."""
+        return all(map(os.path.exists, self.paths))
+
+
+def stamp_of(source: Source) -> str:
+    """Changes with the files' sizes and times, and so says when their content must be looked at again."""
+    states = (file.stat() for file in source.files)
+    return fingerprint([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
+
+
+def content_of(source: Source) -> str:
+    """The same for the same bytes, whatever the files are called."""
+    if source.parts:
+        return fingerprint([(channel, content_of(part)) for channel, part in sorted(source.parts.items())])
+    digests = []
+    for path in source.files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return fingerprint([sorted(digests), source.frames])
+
+
+def fingerprint(value: object) -> str:
+    """A short hash of plain values."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]

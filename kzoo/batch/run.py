@@ -1,0 +1,166 @@
+"""Segments many files into a folder: what `kzoo segment` does."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from kzoo import __version__
+from kzoo.batch.folder import OutputFolder
+from kzoo.batch.identity import fingerprint
+from kzoo.batch.keeping import Kept, drafted
+from kzoo.batch.outputs import ALWAYS, findings_of, writers_of
+from kzoo.batch.planning import Job
+from kzoo.batch.store import Store
+from kzoo.batch.summaries import MEASUREMENTS, PASSED_OVER, REPORT, write_summaries
+from kzoo.core.atomic import AnyPath
+from kzoo.core.errors import InputError, KzooError, listing
+from kzoo.core.messages import log
+from kzoo.core.workers import Progress, overlapped
+from kzoo.engine.opening import EngineName, open_model
+from kzoo.inference.network import Network
+from kzoo.io.reading import check_channel_names
+from kzoo.io.scan import as_spacing
+from kzoo.io.sources import TAKEN_FOR_MASK, PassedOver, describe_passed_over, search
+from kzoo.objects.measuring import unit_of
+from kzoo.writing import FORMATS
+
+
+@dataclass
+class Summary:
+    """How a run went.
+
+    Attributes:
+        report: The page to open.
+        segmented: How many inputs got new results.
+        skipped: How many had them already.
+        failed: A message for each input that was not finished.
+        passed_over: The files that are not inputs, and why.
+        kept: The edited or unknown files that stayed as they were.
+    """
+
+    report: Path
+    segmented: int = 0
+    skipped: int = 0
+    failed: list[str] = field(default_factory=list)
+    passed_over: PassedOver = field(default_factory=dict)
+    kept: list[Kept] = field(default_factory=list)
+
+
+def segment_files(
+    inputs: Sequence[AnyPath],
+    preset: AnyPath,
+    out: AnyPath,
+    *,
+    formats: Sequence[str] = ("geojson",),
+    simplify: float = 0,
+    shard: tuple[int, int] = (1, 1),
+    include_masks: bool = False,
+    engine: EngineName = "auto",
+    progress: Progress | None = None,
+    **options: Any,
+) -> Summary:
+    """Writes a mask, an overlay and outlines for each input, then one table and one report for the folder.
+
+    Inputs that are finished and unchanged are skipped. One that fails is named, and the rest go on. A file that
+    was edited, or was not made from the same input, is never replaced.
+
+    Args:
+        inputs: Files and folders.
+        preset: A name, a folder, a Hub address or a `.keras` file.
+        out: The folder to write. It mirrors the inputs' structure.
+        formats: Which outlines to write, from `kzoo.writing.FORMATS`.
+        simplify: A tolerance in pixels for fewer points.
+        shard: `(i, n)` to do only the i-th of n shares, counted from 1.
+        include_masks: Also segment the files that are taken for masks.
+        engine: What runs the network.
+        progress: Called with the inputs done and their total.
+        options: For `Network.segment`.
+    """
+    paths, opened = [Path(path) for path in inputs], open_model(preset, engine)
+    _check(formats, shard, simplify, options.get("spacing"))
+    if options.get("channels"):
+        check_channel_names(opened.spec, options["channels"])
+    unit_of(None, options.get("unit") or "px")  # refused once, rather than for each input
+    found = search(paths, options.get("channels"), "none" if include_masks else "by content")
+    passed_over = _explain(found.passed_over)
+    if not found.sources:
+        raise InputError(f"No images in {listing(inputs)}. {passed_over}".strip())
+    folder = OutputFolder(Path(out), "segment")
+    folder.claim(paths, (MEASUREMENTS, REPORT))
+    log.info("%s: %s", preset, opened.spec.summary())
+
+    formats = sorted({*ALWAYS, *formats})
+    settings = fingerprint([__version__, opened.identity or uuid4().hex, formats, simplify, sorted(options.items())])
+    store = Store(folder, found.sources, paths, settings)
+    jobs = store.plan.jobs[shard[0] - 1 :: shard[1]]
+    waiting = [job for job in jobs if not store.is_finished(job)]
+    outcomes: list[bool | str] = []
+    if waiting:
+        run = _Run(opened.start(), store, folder.path, formats, simplify, options, opened.name)
+        for outcome in overlapped(run.attempt, waiting, progress):
+            if isinstance(outcome, str):
+                log.error("%s", outcome)
+            outcomes.append(outcome)
+    elif progress:
+        progress(len(jobs), len(jobs))
+    store.settle()
+
+    written = write_summaries(folder, found.passed_over)
+    if passed_over:
+        log.warning("%s\nAll are listed in %s", passed_over, written[PASSED_OVER])
+    failed, segmented = [outcome for outcome in outcomes if isinstance(outcome, str)], outcomes.count(True)
+    return Summary(
+        written[REPORT], segmented, len(jobs) - segmented - len(failed), failed, found.passed_over, store.kept
+    )
+
+
+def _explain(passed_over: PassedOver) -> str:
+    has_masks = any(reason.startswith(TAKEN_FOR_MASK) for reason in passed_over.values())
+    advice = "\nTo segment files that are taken for masks, add --include-masks." if has_masks else ""
+    return describe_passed_over(passed_over) + advice if passed_over else ""
+
+
+def _check(formats: Sequence[str], shard: tuple[int, int], simplify: float, spacing: Any) -> None:
+    if unknown := [name for name in formats if name not in (*FORMATS, *ALWAYS)]:
+        raise InputError(f"Unknown format {listing(unknown)}. Choose from {listing(FORMATS, 20)}.")
+    if not 1 <= shard[0] <= shard[1]:
+        raise InputError(f"A shard is I/N with I from 1 to N. Received: {shard[0]}/{shard[1]}")
+    if not 0 <= simplify < float("inf"):
+        raise InputError(f"`simplify` must be finite and at least 0. Received: {simplify}")
+    if spacing is not None:
+        as_spacing(spacing)
+
+
+@dataclass(frozen=True)
+class _Run:
+    network: Network
+    store: Store
+    out: Path
+    formats: Sequence[str]
+    simplify: float
+    options: dict[str, Any]
+    preset: str
+
+    def attempt(self, job: Job) -> bool | str:
+        """True if the input was segmented, False if another run has done that meanwhile, or else why not."""
+        try:
+            return self._segment(job)
+        except KzooError as error:
+            problem = str(error)
+        except (OSError, MemoryError) as error:
+            problem = f"{job.source}: {getattr(error, 'strerror', None) or 'not enough memory'}"
+        with suppress(OSError):  # a full disk has been reported already
+            self.store.fail(job)
+        return problem
+
+    def _segment(self, job: Job) -> bool:
+        if self.store.is_finished(job):
+            return False
+        job.identify()  # before the input is read, so that a change while it is segmented is noticed next time
+        result = self.network.segment(job.source, **self.options).simplified(self.simplify)
+        with drafted(self.out / job.name, writers_of(result, self.formats)) as drafts:
+            self.store.add(job, drafts, findings_of(result, self.preset))
+        return True

@@ -1,0 +1,119 @@
+"""The one loader: NumPy batches from a labelled folder, each a pure function of the seed and its number.
+
+Worker processes import this module, so it imports no Keras and its objects can be pickled.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from kzoo.core.errors import InputError
+from kzoo.core.messages import log
+from kzoo.core.spec import ImageSpec
+from kzoo.data.augmentation import Augmentation
+from kzoo.data.samples import LabelledFolder, Sample
+from kzoo.tasks import task_of
+
+Batch = tuple[np.ndarray, np.ndarray]  # uint8 images, and targets of any type
+
+
+class TrainingBatches:
+    """Shuffled and augmented batches. A step's batch never changes, so a resumed run sees the same ones.
+
+    Args:
+        object_weight: How many times likelier a sample with an object is drawn than one without.
+            With 1, an epoch shows each sample once.
+    """
+
+    def __init__(
+        self,
+        data: LabelledFolder,
+        batch_size: int,
+        augment: Augmentation | bool,
+        seed: int,
+        object_weight: float = 1,
+    ) -> None:
+        if batch_size < 1:
+            raise InputError(f"`batch_size` must be at least 1. Received: {batch_size}")
+        if isinstance(augment, bool):
+            augment = _usual_augmentation(data) if augment else Augmentation.none()
+        self.data, self.batch_size, self.augment, self.seed = data, batch_size, augment, seed
+        crops = [-(-int(np.prod(sample.mask.shape)) // data.spec.size**2) for sample in data.train]
+        self._pool = np.repeat(np.arange(len(crops)), crops)
+        self._odds = np.array([object_weight if data.train[i].numbers.any() else 1.0 for i in self._pool])
+        self.per_epoch = -(-len(self._pool) // batch_size)
+        self._last_order: tuple[int, np.ndarray] | None = None
+
+    def at(self, step: int, part: slice = slice(None)) -> Batch:
+        """The batch of this step, or one process's `part` of it."""
+        epoch, index = divmod(step, self.per_epoch)
+        chosen = self._order(epoch)[index * self.batch_size :]
+        examples = (self._varied(chosen[slot], step, slot) for slot in range(self.batch_size)[part])
+        return _stacked(examples, self.data.spec)
+
+    def _order(self, epoch: int) -> np.ndarray:
+        last = self._last_order  # read once, because other threads replace it
+        if last is None or last[0] != epoch:
+            last = self._last_order = epoch, self._shuffled(epoch)
+        return last[1]
+
+    def _shuffled(self, epoch: int) -> np.ndarray:
+        rng, count = np.random.default_rng([self.seed, 0, epoch]), self.per_epoch * self.batch_size
+        if np.ptp(self._odds):
+            return rng.choice(self._pool, count, p=self._odds / self._odds.sum())
+        return np.resize(rng.permutation(self._pool), count)
+
+    def _varied(self, sample: int, step: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
+        image, labels = self.data.train[sample].read()
+        return self.augment(image, labels, np.random.default_rng([self.seed, 1, step, slot]), self.data.spec)
+
+
+class ValidationBatches:
+    """The held-out samples in order, unchanged, and cut into tiles where they are larger than one."""
+
+    def __init__(self, data: LabelledFolder, batch_size: int) -> None:
+        self.data, self.batch_size = data, batch_size
+        self._tiles = [
+            (sample, top, left)
+            for sample in data.validation
+            for top in range(0, sample.mask.shape[0], data.spec.size)
+            for left in range(0, sample.mask.shape[1], data.spec.size)
+        ]
+        self.per_epoch = -(-len(self._tiles) // batch_size)
+
+    def at(self, step: int, part: slice = slice(None)) -> Batch:
+        """The batch of this step, or a `part` of it. The last one may be short."""
+        tiles = self._tiles[step * self.batch_size : (step + 1) * self.batch_size]
+        return _stacked((_tile(*tile, self.data.spec.size) for tile in tiles[part]), self.data.spec)
+
+    def filled(self, step: int, part: slice = slice(None)) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same with sample weights, and never short: weightless copies fill it, so it divides among devices."""
+        images, targets = self.at(step)
+        count, slots = len(images), np.arange(self.batch_size)[part]
+        weights = np.where(slots < count, self.batch_size / count, 0).astype(np.float32)
+        return images[slots % count], targets[slots % count], weights
+
+
+def _stacked(examples: Iterable[tuple[np.ndarray, np.ndarray]], spec: ImageSpec) -> Batch:
+    images, labels = zip(*examples, strict=True)
+    task = task_of(spec)
+    return np.stack(images), task.encode(task.annotated(np.stack(labels), spec.classes))
+
+
+def _usual_augmentation(data: LabelledFolder) -> Augmentation:
+    usual = Augmentation.for_scans() if data.are_scans else Augmentation()
+    if not any(data.sided):
+        return usual
+    # Mirroring a left kidney would teach the model that a right one is called left.
+    log.info("The classes keep to their sides, so images are not %sturned.", "mirrored or " * data.sided[0])
+    return replace(usual, quarter_turns=0, flip=0 if data.sided[0] else usual.flip)
+
+
+def _tile(sample: Sample, top: int, left: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = (
+        np.minimum(max(min(start, side - size), 0) + np.arange(size), side - 1)
+        for start, side in zip((top, left), sample.mask.shape, strict=True)
+    )
+    image, labels = (array[rows][:, columns] for array in sample.read())
+    return image, labels

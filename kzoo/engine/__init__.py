@@ -1,0 +1,1 @@
+"""What runs a model: the compiled engine and its ONNX graphs, or Keras."""

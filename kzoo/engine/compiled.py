@@ -1,0 +1,63 @@
+"""The compiled engine: a preset's Keras model, converted once and run by OpenVINO. No Keras import."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from kzoo.core.atomic import AnyPath
+from kzoo.core.cache import cache_folder, cache_key, code_key, read_sealed, write_sealed
+from kzoo.core.messages import log
+from kzoo.core.spec import ImageSpec
+from kzoo.data.training_cases import TrainingCases
+from kzoo.engine.compiled_graph import CompiledGraph
+from kzoo.engine.export import convert
+from kzoo.hub.catalogue import open_preset
+from kzoo.hub.own_images import training_cases_of
+from kzoo.hub.preset import Preset
+from kzoo.inference.network import Network
+
+
+def load_engine(preset: AnyPath) -> "Engine":
+    """A preset compiled for this CPU, with `segment` and `attention_maps` as on the Keras model.
+
+    The first call for a set of weights converts them; later ones read the cache and import no Keras.
+
+    Example:
+        >>> kzoo.load_engine("cv_attention_unet_lgg").segment("slice.tif").save("tumour.geojson")
+    """
+    return Engine(open_preset(preset))
+
+
+class Engine(Network):
+    """See `load_engine`."""
+
+    def __init__(self, preset: Preset) -> None:
+        self._preset, config = preset, preset.config
+        network = (config.architecture, config.arguments, config.backbone, config.spec.task, config.spec.size)
+        key = cache_key(code_key(), network, config.weights_sha256)
+        folder = cache_folder() / "engines" / key
+        self._graph = CompiledGraph(partial(_onnx_graph, preset, folder / "model.onnx", key), folder, key)
+
+    @property
+    def spec(self) -> ImageSpec:
+        return self._preset.config.spec
+
+    @property
+    def gate_names(self) -> list[str]:
+        return self._graph.output_names[1:]
+
+    def training_cases(self) -> TrainingCases:
+        return training_cases_of(self._preset)
+
+    def run(self, batch: np.ndarray) -> list[np.ndarray]:
+        return self._graph.run(batch)
+
+
+def _onnx_graph(preset: Preset, path: Path, key: str) -> bytes:
+    if kept := read_sealed(path, key):
+        return bytes(kept)
+    log.info("Compiling these weights for this machine. It happens once.")
+    graph = convert(preset, "engine")
+    write_sealed(path, key, graph)
+    return graph

@@ -1,0 +1,93 @@
+"""Traces a Keras model into an ONNX graph. It needs the TensorFlow backend; see `export.convert`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import tensorflow as tf
+import tf2onnx
+
+from kzoo.core.spec import Provenance
+from kzoo.hub.loading import build_model
+from kzoo.hub.preset import Config, Preset
+from kzoo.models import Segmenter
+
+_OPSET = 17
+_TO_FIRST, _TO_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
+
+
+def free_graph(model: Segmenter) -> onnx.ModelProto:
+    """Probabilities, for any batch and size."""
+    graph = _traced(model, (None, None, None, model.channels), [model.layers[-1].name])
+    for value in (*graph.graph.input, *graph.graph.output):
+        for dimension, name in zip(value.type.tensor_type.shape.dim, ("batch", "height", "width"), strict=False):
+            dimension.dim_param = name
+    onnx.helper.set_model_props(graph, {"kzoo_spec": model.spec.model_dump_json()})
+    return graph
+
+
+def engine_graph(model: Segmenter) -> onnx.ModelProto:
+    """The logits and the attention maps, for one image of the spec's size."""
+    shape = (1, model.spec.size, model.spec.size, model.channels)
+    graph = _traced(model.with_gates(), shape, ["logits", *model.gate_names])
+    return _without_idle_transposes(_gating_channels_first(graph))
+
+
+def _traced(model: Any, shape: tuple[int | None, ...], names: list[str]) -> onnx.ModelProto:
+    function = tf.function(lambda image: dict(zip(names, tf.nest.flatten(model(image)), strict=True)))
+    graph, _ = tf2onnx.convert.from_function(function, [tf.TensorSpec(shape, name="image")], opset=_OPSET)
+    graph.graph.output.sort(key=lambda output: names.index(output.name))
+    return graph
+
+
+def _shapes(model: onnx.ModelProto) -> dict[str, list[int]]:
+    inferred = onnx.shape_inference.infer_shapes(model).graph
+    return {
+        value.name: [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
+        for value in (*inferred.value_info, *inferred.input, *inferred.output)
+    }
+
+
+def _gating_channels_first(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Turns a gate's one-channel map rather than the wide skip. The runtime then cancels the skip's transposes."""
+    shapes, nodes, make = _shapes(model), [], onnx.helper.make_node
+    turned = {
+        node.output[0]: node.input[0]
+        for node in model.graph.node
+        if node.op_type == "Transpose" and list(node.attribute[0].ints) == _TO_LAST
+    }
+    for node in model.graph.node:
+        if node.op_type == "Mul" and node.input[0] in turned and shapes.get(node.input[1], [])[3:] == [1]:
+            weights, product = (f"{node.output[0]}/{part}" for part in ("weights", "product"))
+            nodes.append(make("Transpose", node.input[1:], [weights], perm=_TO_FIRST))
+            nodes.append(make("Mul", [turned[node.input[0]], weights], [product]))
+            node = make("Transpose", [product], node.output, perm=_TO_LAST)
+        nodes.append(node)
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return model
+
+
+def _without_idle_transposes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Moving an axis of length one moves no data, but OpenVINO spends as long on it as on the convolutions."""
+    shapes = _shapes(model)
+    for node in model.graph.node:
+        if node.op_type == "Transpose" and (shape := shapes.get(node.input[0])) and all(shape):
+            order = list(node.attribute[0].ints)
+            moved = [axis for axis in order if shape[axis] > 1]
+            if moved == sorted(moved):
+                target = onnx.numpy_helper.from_array(np.array(shape, np.int64)[order], f"{node.output[0]}/shape")
+                model.graph.initializer.append(target)
+                node.op_type = "Reshape"
+                node.input.append(target.name)
+                node.ClearField("attribute")
+    return model
+
+
+def main() -> None:
+    """Writes one graph. The arguments are its kind, the weights and the path; the config is on standard input."""
+    kind, weights, path = sys.argv[1:]
+    model = build_model(Preset(Config.model_validate_json(sys.stdin.buffer.read()), Provenance(), Path(weights)))
+    Path(path).write_bytes({"free": free_graph, "engine": engine_graph}[kind](model).SerializeToString())

@@ -1,0 +1,1 @@
+"""Touching objects, as plain array functions: targets, decoding, scale and scores."""

@@ -1,0 +1,1 @@
+"""Finds and reads DICOM series, multi-frame files and mosaics."""

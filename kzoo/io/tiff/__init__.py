@@ -1,0 +1,1 @@
+"""Finds and reads TIFF, ImageJ and OME-TIFF files."""

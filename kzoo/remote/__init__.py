@@ -1,0 +1,1 @@
+"""Talks to the Hugging Face Hub: its addresses, errors and single files."""

@@ -1,0 +1,1 @@
+"""The geometry of outlines: tracing, chaining, nesting, measuring, simplifying and filling them."""

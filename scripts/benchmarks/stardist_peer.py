@@ -1,0 +1,27 @@
+"""StarDist's side of the nuclei comparisons. It runs in an environment with `stardist`, and does not import kzoo."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from csbdeep.utils import normalize
+from stardist.models import StarDist2D
+
+from benchmarks.timing import seconds
+
+
+def _label(model: StarDist2D, path: Path | str) -> np.ndarray:
+    return model.predict_instances(normalize(np.asarray(cv2.imread(str(path)))[..., ::-1], 1, 99.8))[0]
+
+
+def file_to_labels(run: str, path: str) -> float:
+    """The seconds for one image."""
+    model = StarDist2D(None, "model", run)
+    return seconds(lambda: _label(model, path), 5)
+
+
+def save_labels(run: str, folder: str, out: str) -> None:
+    """Each image's label image, for kzoo's scores."""
+    model = StarDist2D(None, "model", run)
+    for path in Path(folder).iterdir():
+        np.save(Path(out, f"{path.stem}.npy"), _label(model, path))

@@ -1,0 +1,1 @@
+"""The data, augmentation and losses behind the nuclei presets."""

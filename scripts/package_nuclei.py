@@ -1,0 +1,52 @@
+"""Makes a finished run of `train_nuclei.py` a built-in preset, with its scores on the test splits.
+
+python scripts/package_nuclei.py unet_nuclei DATA/objects RUNS
+"""
+
+import argparse
+from pathlib import Path
+
+from nuclei.facts import FACTS, SPEC, TEST_SETS
+from safetensors.numpy import load_file
+
+import kzoo
+from kzoo.core.spec import Score
+from kzoo.data.pairing import fingerprint
+from kzoo.hub.catalogue import BUILT_IN
+from kzoo.io import read_scan
+
+
+def trained_model(name: str, runs: Path) -> kzoo.models.Segmenter:
+    """The run's averaged weights, in float32."""
+    model = kzoo.models.SlimUNet(imagenet=False, spec=SPEC.replace(expects=FACTS[name].expects))
+    weights = load_file(runs / name / "weights.safetensors")
+    for path, variable in model.named_weights().items():
+        variable.assign(weights[path])
+    return model
+
+
+def package(name: str, data: Path, runs: Path) -> None:
+    facts, model = FACTS[name], trained_model(name, runs)
+    model.save_to_preset(draft := runs / name / "preset")
+    scores = []
+    for source in facts.sets:
+        evaluation = kzoo.evaluate(data / source / "test", draft)
+        for metric in ("ap50", "mean_ap", "aji"):
+            mean, low, high = evaluation.summary["nucleus"][metric]
+            protocol = f"mean of {len(evaluation.cases)} images; 95% interval {low:.4f} to {high:.4f}"
+            scores.append(Score(metric=metric, value=round(mean, 4), dataset=TEST_SETS[source], protocol=protocol))
+            print(name, source, metric, f"{mean:.4f}", protocol)
+    # The validation images chose the recipe, so they count as seen too.
+    files = (file for source in facts.sets for file in (data / source / "train" / "images").iterdir())
+    seen = sorted(fingerprint(read_scan(file, SPEC)) for file in files)
+    about = {"name": name, "scores": tuple(scores), "public_images": tuple(seen)}
+    model.lineage.describe(model, facts.provenance.model_copy(update=about))
+    model.save_to_preset(BUILT_IN / name)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("name", choices=FACTS)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("runs", type=Path)
+    package(**vars(parser.parse_args()))

@@ -24,6 +24,7 @@ from nuclei.muon import KernelMuon
 from nuclei.progress import Progress
 from nuclei.scenes import Scenes
 from nuclei.split import Sample, read_split
+from photographs import photographs
 from safetensors.numpy import load_file, save
 
 from kzoo.core.atomic import write_bytes
@@ -47,12 +48,16 @@ class Recipe:
         live_steps: Batch normalisation is fixed after these. A step is then a third faster, and sees what
             inference will see.
         base: The run whose weights this one starts from, if not ImageNet's.
+        sections: How much more often than usual H&E sections are drawn.
+        has_negatives: Whether ordinary photographs are drawn too.
     """
 
     steps: int
     live_steps: int
     peak_rate: float
     base: str | None = None
+    sections: float = 1
+    has_negatives: bool = False
 
     def rate(self, step: int) -> float:
         """Rises, holds, and falls to zero over the last four fifths."""
@@ -61,7 +66,7 @@ class Recipe:
 
 RECIPES = {
     "unet_nuclei": Recipe(24_000, 5_000, 2e-3),
-    "unet_nuclei_he": Recipe(9_000, 0, 6e-4, base="unet_nuclei"),
+    "unet_nuclei_he": Recipe(24_000, 0, 8e-4, base="unet_nuclei", sections=2.2, has_negatives=True),
 }
 
 
@@ -89,6 +94,7 @@ def validate(predict: Callable[[np.ndarray], tf.Tensor], samples: list[Sample]) 
         heads = predict(cv2.resize(sample.image, None, fx=zoom, fy=zoom, interpolation=method)).numpy()
         overlaps = Overlaps.of(sample.labels, decode_instances(heads, sample.labels.shape)[0])
         scores.setdefault(f"{sample.source} AP50", []).append(overlaps.matches().average_precision)
+        scores.setdefault(f"{sample.source} AJI", []).append(overlaps.aggregated_jaccard())
         scores.setdefault(f"{sample.source} mean AP", []).append(overlaps.mean_average_precision())
     return {name: float(np.mean(values)) for name, values in scores.items()}
 
@@ -97,7 +103,7 @@ def train(name: str, data: Path, runs: Path) -> None:
     """Takes the run from its last checkpoint to its last step."""
     recipe = RECIPES[name]
     training, validation = read_split(data, FACTS[name].sets)
-    scenes = Scenes(training, SIDE)
+    scenes = Scenes(training, SIDE, recipe.sections, photographs() if recipe.has_negatives else ())
     model = starting_model(recipe, runs)
     average = SlimUNet(spec=SPEC, imagenet=False, dtype="mixed_bfloat16")
     average.set_weights(model.get_weights())

@@ -24,7 +24,8 @@ def writers_of(result: Segmentation, formats: Sequence[str]) -> dict[str, Writer
 def findings_of(result: Segmentation, preset: str) -> Findings:
     """A result's rows in the table, and its totals and views in the report."""
     rows, confidence = result.measure(), round(result.confidence, 4)
-    totals = {"confidence": confidence, "objects": result.objects.count, "unit": result.unit}
+    trust = {"confidence": confidence, "unfamiliar": result.unfamiliar}
+    totals = trust | {"objects": result.objects.count, "unit": result.unit}
     if result.objects.is_volume:
         totals |= {"volume_ml": result.volume_ml}
     else:
@@ -35,7 +36,7 @@ def findings_of(result: Segmentation, preset: str) -> Findings:
             "feret_max": max((row["feret_max"] for row in rows), default=0),
         }
     empty = {"object": 0, "unit": result.unit, "area": 0}
-    about = {"preset": preset, "confidence": confidence}
+    about = trust | {"preset": preset}
     return {
         "rows": [row | about for row in rows or [empty]],
         "channels": result.scan.every_channel.shape[-1],

@@ -20,6 +20,7 @@ from kzoo.core.errors import InputError, KzooError, listing
 from kzoo.core.messages import log
 from kzoo.core.workers import Progress, overlapped
 from kzoo.engine.opening import EngineName, open_model
+from kzoo.inference.familiarity import unfamiliar_warning
 from kzoo.inference.network import Network
 from kzoo.io.reading import check_channel_names
 from kzoo.io.scan import as_spacing
@@ -39,6 +40,7 @@ class Summary:
         failed: A message for each input that was not finished.
         passed_over: The files that are not inputs, and why.
         kept: The edited or unknown files that stayed as they were.
+        unfamiliar: The folder's inputs that are unlike what the model was trained on.
     """
 
     report: Path
@@ -47,6 +49,7 @@ class Summary:
     failed: list[str] = field(default_factory=list)
     passed_over: PassedOver = field(default_factory=dict)
     kept: list[Kept] = field(default_factory=list)
+    unfamiliar: list[str] = field(default_factory=list)
 
 
 def segment_files(
@@ -108,13 +111,14 @@ def segment_files(
         progress(len(jobs), len(jobs))
     store.settle()
 
-    written = write_summaries(folder, found.passed_over)
+    written, unfamiliar = write_summaries(folder, found.passed_over)
+    if unfamiliar:
+        log.warning("%s", unfamiliar_warning(unfamiliar, opened.spec))
     if passed_over:
         log.warning("%s\nAll are listed in %s", passed_over, written[PASSED_OVER])
     failed, segmented = [outcome for outcome in outcomes if isinstance(outcome, str)], outcomes.count(True)
-    return Summary(
-        written[REPORT], segmented, len(jobs) - segmented - len(failed), failed, found.passed_over, store.kept
-    )
+    skipped = len(jobs) - segmented - len(failed)
+    return Summary(written[REPORT], segmented, skipped, failed, found.passed_over, store.kept, unfamiliar)
 
 
 def _explain(passed_over: PassedOver) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from kzoo.batch.folder import EARLIER, OutputFolder
 from kzoo.batch.keeping import Writer
@@ -11,13 +12,21 @@ from kzoo.core.messages import log
 from kzoo.io.sources import PassedOver, natural_order
 from kzoo.objects.measuring import COLUMNS
 from kzoo.report.page import Case, write_report
+from kzoo.rings.pixel_measures import intensity_columns
 from kzoo.writing.tables import write_csv
 
 MEASUREMENTS, SUMMARY, REPORT, PASSED_OVER = "measurements.csv", "summary.csv", "report.html", "passed_over.csv"
 
 
-def write_summaries(folder: OutputFolder, passed_over: PassedOver) -> dict[str, Path]:
-    """Sums up all that the folder holds, so the last shard to end completes it. Returns where each file went."""
+class Summaries(NamedTuple):
+    """Where each of the files went, and the names of the folder's unfamiliar inputs."""
+
+    paths: dict[str, Path]
+    unfamiliar: list[str]
+
+
+def write_summaries(folder: OutputFolder, passed_over: PassedOver) -> Summaries:
+    """Sums up all that the folder holds, so the last shard to end completes it. Unfamiliar inputs come first."""
     ledger = Ledger(folder.own)
     with folder.locked():
         current: list[Record] = []
@@ -28,11 +37,12 @@ def write_summaries(folder: OutputFolder, passed_over: PassedOver) -> dict[str, 
             elif record.findings and not record.is_gone:
                 log.warning("%s is not in the table, because its record is damaged. Segment it again.", record.input)
         # Findings are read again rather than held, because the views of thousands of cases do not fit in memory.
-        cases, channels = [], 0
+        totals, channels = {}, 0
         for record in (*current, *gone):
             findings = ledger.findings(record)
-            cases += [] if record.is_gone else [Case(record.name, findings["totals"])]
-            channels = max(channels, findings.get("channels", 0))
+            totals[record.name], channels = findings["totals"], max(channels, findings.get("channels", 0))
+        current.sort(key=lambda record: not totals[record.name].get("unfamiliar"))
+        cases = [Case(record.name, totals[record.name]) for record in current]
         writers: dict[str, Writer] = {
             MEASUREMENTS: partial(_write_table, ledger, current, channels),
             SUMMARY: partial(_write_summary, cases),
@@ -43,7 +53,7 @@ def write_summaries(folder: OutputFolder, passed_over: PassedOver) -> dict[str, 
         if passed_over:
             rows = ({"file": str(path), "reason": reason} for path, reason in passed_over.items())
             writers[PASSED_OVER] = lambda path: write_csv(path, ("file", "reason"), rows)
-        return folder.write_summaries(writers)
+        return Summaries(folder.write_summaries(writers), [name for name, own in cases if own.get("unfamiliar")])
 
 
 def _write_table(ledger: Ledger, records: Sequence[Record], channels: int, path: Path) -> None:
@@ -52,16 +62,15 @@ def _write_table(ledger: Ledger, records: Sequence[Record], channels: int, path:
         for record in records
         for row in ledger.findings(record)["rows"]
     )
-    intensities = (
-        f"intensity_{name}_{channel}" for channel in range(channels) for name in ("mean", "min", "max", "sum")
-    )
-    write_csv(path, ("image", *COLUMNS, *intensities, "confidence", "preset", "input"), rows)
+    columns = ("image", *COLUMNS, *intensity_columns(channels), "confidence", "unfamiliar", "preset", "input")
+    write_csv(path, columns, rows)
 
 
 def _write_summary(cases: Sequence[Case], path: Path) -> None:
     names = {"objects": "count", "area": "total_area"}
     rows = ({"image": name} | {names.get(key, key): value for key, value in totals.items()} for name, totals in cases)
-    write_csv(path, ("image", "count", "unit", "total_area", "median_area", "volume_ml", "confidence"), rows)
+    columns = ("image", "count", "unit", "total_area", "median_area", "volume_ml", "confidence", "unfamiliar")
+    write_csv(path, columns, rows)
 
 
 def _write_report(ledger: Ledger, records: Sequence[Record], cases: Sequence[Case], path: Path) -> None:

@@ -63,6 +63,8 @@ def segment(
             unit=unit,
         )
     counts = f"{summary.segmented} segmented, {summary.skipped} already done, {len(summary.failed)} failed"
+    if summary.unfamiliar:
+        counts += f", {len(summary.unfamiliar)} unfamiliar"
     if summary.passed_over:
         counts += f", {len(summary.passed_over)} passed over"
     if summary.kept:

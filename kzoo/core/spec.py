@@ -1,5 +1,6 @@
 """What a model expects of its images and where it came from. Plain data: no Keras import."""
 
+import base64
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -100,6 +101,27 @@ class Score(Record):
     protocol: str
 
 
+class FeatureSummary(Record):
+    """The spread of the encoder's mean features over the training data. See `kzoo.inference.familiarity`.
+
+    Attributes:
+        width: The number of features.
+        rows: A matrix of that width, as little-endian float16 in Base64.
+        limit: The distance past which an input is unfamiliar.
+    """
+
+    width: Annotated[int, Field(ge=1)]
+    rows: Annotated[str, Field(repr=False)]
+    limit: Annotated[float, Field(gt=0)]
+
+    @model_validator(mode="after")
+    def _is_a_matrix(self) -> "FeatureSummary":
+        count, rest = divmod(len(base64.b64decode(self.rows, validate=True)), 2 * self.width)
+        if rest or count < 2:
+            raise ValueError(f"rows must hold two or more rows of {self.width} values")
+        return self
+
+
 class Provenance(Record):
     """A preset's `metadata.json`: what the weights saw, under what terms, and how well they do.
 
@@ -109,6 +131,8 @@ class Provenance(Record):
         license: A licence identifier of the Hugging Face Hub.
         public_cases: Identifiers of the public cases in the training data, which `evaluate` leaves out.
         public_images: Fingerprints of public training images that have no unique name.
+        holds_in_bfloat16: Whether the scores were found to hold in bfloat16, which the compiled engine then uses.
+        features: What tells an unfamiliar input. It holds no image.
     """
 
     name: str | None = None
@@ -121,11 +145,13 @@ class Provenance(Record):
     scores: tuple[Score, ...] = ()
     public_cases: tuple[str, ...] = ()
     public_images: tuple[str, ...] = ()
+    holds_in_bfloat16: bool = False
+    features: FeatureSummary | None = None
 
     def fine_tuned(self) -> "Provenance":
         """What still holds once the weights change: the base, its terms and its cases, not its scores."""
         if self.name is None:
-            return self.model_copy(update={"scores": ()})
+            return self.model_copy(update={"scores": (), "holds_in_bfloat16": False, "features": None})
         return Provenance(
             base=self.name,
             description=f"Fine-tuned with kzoo from {self.name}.",

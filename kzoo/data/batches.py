@@ -5,6 +5,7 @@ Worker processes import this module, so it imports no Keras and its objects can 
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from kzoo.data.samples import LabelledFolder, Sample
 from kzoo.tasks import task_of
 
 Batch = tuple[np.ndarray, np.ndarray]  # uint8 images, and targets of any type
+
+
+class Tile(NamedTuple):
+    """A square of a sample, by its corner."""
+
+    sample: Sample
+    top: int
+    left: int
 
 
 class TrainingBatches:
@@ -74,18 +83,13 @@ class ValidationBatches:
 
     def __init__(self, data: LabelledFolder, batch_size: int) -> None:
         self.data, self.batch_size = data, batch_size
-        self._tiles = [
-            (sample, top, left)
-            for sample in data.validation
-            for top in range(0, sample.mask.shape[0], data.spec.size)
-            for left in range(0, sample.mask.shape[1], data.spec.size)
-        ]
+        self._tiles = tiles_of(data.validation, data.spec.size)
         self.per_epoch = -(-len(self._tiles) // batch_size)
 
     def at(self, step: int, part: slice = slice(None)) -> Batch:
         """The batch of this step, or a `part` of it. The last one may be short."""
         tiles = self._tiles[step * self.batch_size : (step + 1) * self.batch_size]
-        return _stacked((_tile(*tile, self.data.spec.size) for tile in tiles[part]), self.data.spec)
+        return _stacked((read_tile(tile, self.data.spec.size) for tile in tiles[part]), self.data.spec)
 
     def filled(self, step: int, part: slice = slice(None)) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The same with sample weights, and never short: weightless copies fill it, so it divides among devices."""
@@ -110,10 +114,21 @@ def _usual_augmentation(data: LabelledFolder) -> Augmentation:
     return replace(usual, quarter_turns=0, flip=0 if data.sided[0] else usual.flip)
 
 
-def _tile(sample: Sample, top: int, left: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+def tiles_of(samples: Iterable[Sample], size: int) -> list[Tile]:
+    """The squares that cover each sample."""
+    return [
+        Tile(sample, top, left)
+        for sample in samples
+        for top in range(0, sample.mask.shape[0], size)
+        for left in range(0, sample.mask.shape[1], size)
+    ]
+
+
+def read_tile(tile: Tile, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A tile's image and labels. One that would stick out moves inwards, and a small sample's edge is repeated."""
     rows, columns = (
         np.minimum(max(min(start, side - size), 0) + np.arange(size), side - 1)
-        for start, side in zip((top, left), sample.mask.shape, strict=True)
+        for start, side in zip((tile.top, tile.left), tile.sample.mask.shape, strict=True)
     )
-    image, labels = (array[rows][:, columns] for array in sample.read())
+    image, labels = (array[rows][:, columns] for array in tile.sample.read())
     return image, labels

@@ -12,7 +12,7 @@ from kzoo.data.mask_facts import MOST_GUESSED_CLASSES, MaskFacts
 from kzoo.data.pairing import Pair
 from kzoo.instances.scale import zoom_for
 from kzoo.io import read_mask
-from kzoo.io.intensity import resize
+from kzoo.io.intensity import resize, zoomed_sides
 from kzoo.io.masks import labels_in
 
 TILE = 288
@@ -64,6 +64,6 @@ def at_working_size(picture: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray
     """A uint8 picture and its label image, resized as `segment` would resize the picture."""
     areas = np.unique(labels[labels > 0], return_counts=True)[1]
     zoom = zoom_for(float(2 * np.sqrt(np.median(areas) / np.pi)) if len(areas) else None)
-    height, width = (max(round(side * zoom), 1) for side in labels.shape)
+    height, width = zoomed_sides(labels, zoom)
     nearest = cv2.resize(labels.astype(np.int32), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     return resize(picture, height, width), nearest

@@ -34,6 +34,7 @@ class Sample:
     mask: StoredArray
     values: np.ndarray
     numbers: np.ndarray = field(init=False)
+    patient: str = ""
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The uint8 image and its classes' or objects' numbers."""
@@ -114,6 +115,7 @@ def load_folder(
     train, validation, fingerprints = list[Sample](), list[Sample](), []
     for case, group in zip(cases, grouping.groups, strict=True):
         for sample in case.samples:
+            sample.patient = group
             if numbered:  # each value but 0 is an object
                 sample.numbers = np.cumsum(sample.values > 0, dtype=np.int32)
             else:

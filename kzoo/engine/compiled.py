@@ -8,9 +8,9 @@ import numpy as np
 from kzoo.core.atomic import AnyPath
 from kzoo.core.cache import cache_folder, cache_key, code_key, read_sealed, write_sealed
 from kzoo.core.messages import log
-from kzoo.core.spec import ImageSpec
+from kzoo.core.spec import FeatureSummary, ImageSpec
 from kzoo.data.training_cases import TrainingCases
-from kzoo.engine.compiled_graph import CompiledGraph
+from kzoo.engine.compiled_graph import FEATURES, CompiledGraph
 from kzoo.engine.export import convert
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.own_images import training_cases_of
@@ -37,7 +37,8 @@ class Engine(Network):
         network = (config.architecture, config.arguments, config.backbone, config.spec.task, config.spec.size)
         key = cache_key(code_key(), network, config.weights_sha256)
         folder = cache_folder() / "engines" / key
-        self._graph = CompiledGraph(partial(_onnx_graph, preset, folder / "model.onnx", key), folder, key)
+        onnx_graph = partial(_onnx_graph, preset, folder / "model.onnx", key)
+        self._graph = CompiledGraph(onnx_graph, folder, key, preset.provenance.holds_in_bfloat16)
 
     @property
     def spec(self) -> ImageSpec:
@@ -45,7 +46,11 @@ class Engine(Network):
 
     @property
     def gate_names(self) -> list[str]:
-        return self._graph.output_names[1:]
+        return [name for name in self._graph.output_names[1:] if name != FEATURES]
+
+    @property
+    def feature_summary(self) -> FeatureSummary | None:
+        return self._preset.provenance.features
 
     def training_cases(self) -> TrainingCases:
         return training_cases_of(self._preset)

@@ -13,8 +13,7 @@ import numpy as np
 
 from kzoo.core.cache import cache_key, read_sealed, write_sealed
 
-# Left alone, some processors would compute in 16 bits.
-_SETTINGS = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
+FEATURES = "features"  # the name of the one output that is not a map
 _CPU_PROPERTIES = ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "OPTIMIZATION_CAPABILITIES")
 _first_use = threading.Lock()
 
@@ -26,10 +25,11 @@ class CompiledGraph:
         onnx_graph: Returns the graph. It is called only if `folder` has no sound compiled copy.
         folder: Where the compiled copy is kept.
         key: What the graph was made from. A copy made from anything else is not used.
+        bfloat16: Whether to compute in bfloat16 on a processor that has instructions for it.
     """
 
-    def __init__(self, onnx_graph: Callable[[], bytes], folder: Path, key: str) -> None:
-        self._compiled = self._load(onnx_graph, folder, key)
+    def __init__(self, onnx_graph: Callable[[], bytes], folder: Path, key: str, bfloat16: bool = False) -> None:
+        self._compiled = self._load(onnx_graph, folder, key, bfloat16)
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         # The first time that OpenVINO shows a tensor to NumPy, it lets go of the GIL while it holds a C++ lock.
         # A second thread then waits for that lock with the GIL in hand, for ever. So the first run is made alone.
@@ -53,11 +53,15 @@ class CompiledGraph:
             self._idle.put(request)
         return outputs
 
-    def _load(self, onnx_graph: Callable[[], bytes], folder: Path, key: str) -> Any:
+    def _load(self, onnx_graph: Callable[[], bytes], folder: Path, key: str, bfloat16: bool) -> Any:
         """OpenVINO's own cache is not used, because it runs a damaged file without a word."""
         openvino = import_openvino()
         core = openvino.Core()
-        key = cache_key(key, openvino.get_version(), [core.get_property("CPU", name) for name in _CPU_PROPERTIES])
+        # OpenVINO's own choice shows whether the processor has bfloat16. Left alone, it would take float16 on Arm.
+        bfloat16 = bfloat16 and core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
+        settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32"}
+        processor = [core.get_property("CPU", name) for name in _CPU_PROPERTIES]
+        key = cache_key(key, openvino.get_version(), processor, settings)
         path = folder / f"{key}.blob"  # so that different machines can share a cache
         if blob := read_sealed(path, key):
             # OpenVINO uses this memory without a copy, so it must last as long as the graph.
@@ -65,8 +69,8 @@ class CompiledGraph:
             with _first_use:
                 tensor = openvino.Tensor(self._blob, shared_memory=True)
             with suppress(RuntimeError):  # made on a CPU that differs in a way that those properties do not show
-                return core.import_model(tensor, "CPU", _SETTINGS)
-        compiled = core.compile_model(core.read_model(onnx_graph()), "CPU", _SETTINGS)
+                return core.import_model(tensor, "CPU", settings)
+        compiled = core.compile_model(core.read_model(onnx_graph()), "CPU", settings)
         write_sealed(path, key, compiled.export_model().getvalue())
         return compiled
 

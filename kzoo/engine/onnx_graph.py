@@ -10,6 +10,7 @@ import tensorflow as tf
 import tf2onnx
 
 from kzoo.core.spec import Provenance
+from kzoo.engine.compiled_graph import FEATURES
 from kzoo.hub.loading import build_model
 from kzoo.hub.preset import Config, Preset
 from kzoo.models import Segmenter
@@ -29,9 +30,9 @@ def free_graph(model: Segmenter) -> onnx.ModelProto:
 
 
 def engine_graph(model: Segmenter) -> onnx.ModelProto:
-    """The logits and the attention maps, for one image of the spec's size."""
+    """The logits, the attention maps and the features, for one image of the spec's size."""
     shape = (1, model.spec.size, model.spec.size, model.channels)
-    graph = _traced(model.with_gates(), shape, ["logits", *model.gate_names])
+    graph = _traced(model.with_features(), shape, ["logits", *model.gate_names, FEATURES])
     return _without_idle_transposes(_gating_channels_first(graph))
 
 

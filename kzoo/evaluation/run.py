@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kzoo.core.atomic import AnyPath
+from kzoo.core.messages import log
 from kzoo.core.workers import Progress, overlapped
 from kzoo.data.labels import Labels, class_numbers
 from kzoo.data.pairing import find_pairs
@@ -15,6 +16,7 @@ from kzoo.engine.opening import EngineName, open_model
 from kzoo.evaluation.cases import survey
 from kzoo.evaluation.summary import Evaluation
 from kzoo.inference.confidence import expected_dice
+from kzoo.inference.familiarity import is_unfamiliar, unfamiliar_warning
 from kzoo.io.sources import Channels
 from kzoo.objects import Objects
 from kzoo.report.views import View, slice_views
@@ -81,11 +83,16 @@ def evaluate(
         views = [view for one, truth in zip(results, truths, strict=True) for view in slice_views(one, truth)]
         axes = 3 if len(predicted.mask) > 1 else 2
         steps = (results[0].scan.spacing or ())[:axes][::-1] if found.is_calibrated else 1.0
-        about = {"confidence": expected_dice([result.agreement for result in results])}
+        about = {
+            "confidence": expected_dice([result.agreement for result in results]),
+            "unfamiliar": is_unfamiliar([result.novelty for result in results]),
+        }
         return [{"case": name} | row | about for row in task.score(predicted, Objects.stacked(truths), steps)], views
 
     names = list(found.cases)
     outcomes = list(overlapped(score, names, progress))
+    if unfamiliar := [rows[0]["case"] for rows, _ in outcomes if rows[0]["unfamiliar"]]:
+        log.warning("%s", unfamiliar_warning(unfamiliar, spec))
     return Evaluation(
         [row for rows, _ in outcomes for row in rows],
         found.per,

@@ -87,6 +87,7 @@ class Evaluation:
             for score, (mean, low, high) in scores.items():
                 label = f"{score} ({self.unit})" if score in DISTANCES else score
                 lines.append(f"  {label:<28}{mean:>9.4f}   {low:.4f} to {high:.4f}")
+            lines += _size_lines(self._by_class[name])
         if self.left_out:
             lines.append(f"Left out {len(self.left_out)} files that the model was trained on.")
         return "\n".join(lines)
@@ -96,7 +97,7 @@ class Evaluation:
 
         One that has been edited since an earlier save is kept, and the new one goes beside it.
         """
-        rows = [row | {"unit": self.unit} for row in self.cases]
+        rows = sorted((row | {"unit": self.unit} for row in self.cases), key=lambda row: not row["unfamiliar"])
         estimates = [
             {"class": name, "score": score, "unit": self.unit if score in DISTANCES else ""} | estimate._asdict()
             for name, scores in self.summary.items()
@@ -104,7 +105,7 @@ class Evaluation:
         ]
         tables = {"summary": list(map(_without_nan, estimates)), "cases": list(map(_without_nan, self.cases))}
         everything = json.dumps({"per": self.per, "unit": self.unit, "left_out": self.left_out} | tables, indent=1)
-        shown = ("confidence", "class", "status", *self.task.main_scores)
+        shown = ("confidence", "unfamiliar", "class", "status", *self.task.main_scores)
         table = [Case(row["case"], {column: row[column] for column in shown}) for row in rows]
         views = (self.views[row["case"]] for row in rows)
         writers: dict[str, Writer] = {
@@ -134,6 +135,17 @@ def bootstrap(values: np.ndarray) -> Estimate:
     options = {"n_resamples": _RESAMPLES, "batch": 1 + _VALUES_AT_ONCE // len(values), "method": "percentile", "rng": 0}
     low, high = stats.bootstrap((values,), np.mean, **options).confidence_interval
     return Estimate(float(values.mean()), float(low), float(high))
+
+
+def _size_lines(rows: list[dict[str, Any]]) -> list[str]:
+    """How the predicted sizes compare with the true ones, for a task that has those."""
+    rows = [row for row in rows if row.get("true_pixels")]
+    if not rows:
+        return []
+    column, unit = ("pixels", "pixels") if math.isnan(rows[0]["volume_ml"]) else ("volume_ml", "mL")
+    true, predicted = (np.median([row[name] for row in rows]) for name in (f"true_{column}", column))
+    error = np.median([abs(row["size_error"]) for row in rows])
+    return [f"  Median size: {true:,.1f} {unit} true, {predicted:,.1f} predicted. Median error in size: {error:.1%}."]
 
 
 def _counted(rows: list[dict[str, Any]], score: str) -> np.ndarray:

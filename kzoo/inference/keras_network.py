@@ -7,9 +7,10 @@ import keras
 import numpy as np
 
 from kzoo.core.errors import InputError
-from kzoo.core.spec import ImageSpec, default_channels, default_classes
+from kzoo.core.spec import FeatureSummary, ImageSpec, default_channels, default_classes
 from kzoo.data.training_cases import TrainingCases
-from kzoo.inference.network import BATCH_SIZE, Network
+from kzoo.inference.network import Network
+from kzoo.inference.prediction import BATCH_SIZE
 from kzoo.io.intensity import resize
 
 _TINY = 1e-7  # keeps the logits of 0 and 1 finite
@@ -20,7 +21,7 @@ class KerasNetwork(Network):
     """A `Segmenter` on the current backend. It always sees the model's current weights."""
 
     def __init__(self, model: keras.Model) -> None:
-        self._model, self._predict_batch = model, _BatchRunner(model.with_gates())
+        self._model, self._predict_batch = model, _BatchRunner(model.with_features())
 
     @property
     def spec(self) -> ImageSpec:
@@ -29,6 +30,11 @@ class KerasNetwork(Network):
     @property
     def gate_names(self) -> list[str]:
         return self._model.gate_names
+
+    @property
+    def feature_summary(self) -> FeatureSummary | None:
+        summary = self._model.provenance.features
+        return summary if summary and not self._model.lineage.has_trained_since(self._model) else None
 
     def training_cases(self) -> TrainingCases:
         return TrainingCases.of(self._model.provenance, self._model.lineage.own_images)

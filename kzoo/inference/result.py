@@ -9,6 +9,7 @@ import numpy as np
 from kzoo.contours import Contours
 from kzoo.core.atomic import AnyPath
 from kzoo.inference.confidence import Agreement, agreement_of, expected_dice
+from kzoo.inference.familiarity import is_unfamiliar
 from kzoo.io import Intensity, Scan
 from kzoo.objects import Objects
 from kzoo.objects.measuring import class_volumes_ml, measurement_rows
@@ -31,6 +32,7 @@ class Segmentation:
         objects: What was outlined.
         attention: Small uint8 attention maps of the upright slices, for the report.
         unit: Of the measurements: `"mm"`, `"µm"`, or `"px"` where the spacing is not known.
+        novelty: How far the input is from the model's training data. See `unfamiliar`.
 
     Example:
         >>> result = model.segment("slice.tif")
@@ -45,6 +47,7 @@ class Segmentation:
     objects: Objects
     attention: np.ndarray | None = None
     unit: str = "px"
+    novelty: float | None = None
 
     def __repr__(self) -> str:
         return f"<Segmentation of {self.scan.name}: {np.count_nonzero(self.mask)} of {self.mask.size} pixels>"
@@ -112,6 +115,14 @@ class Segmentation:
     def confidence(self) -> float:
         """From 0 to 1, without labels: the Dice that the model itself expects. Check low ones first."""
         return expected_dice([self.agreement])
+
+    @property
+    def unfamiliar(self) -> bool | None:
+        """Whether the input is unlike what the model was trained on, so that the result should not be trusted.
+
+        It is None for a model that has no summary of its training data, such as one trained with `fit`.
+        """
+        return is_unfamiliar([self.novelty])
 
     @property
     def fullest_slice(self) -> int:

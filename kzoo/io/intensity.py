@@ -106,6 +106,11 @@ def resize(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     return np.dstack([resize(plane[..., i : i + 4], height, width) for i in range(0, plane.shape[2], 4)])
 
 
+def zoomed_sides(plane: np.ndarray, zoom: float) -> tuple[int, int]:
+    """A plane's height and width after zooming."""
+    return max(round(plane.shape[0] * zoom), 1), max(round(plane.shape[1] * zoom), 1)
+
+
 def model_input(plane: np.ndarray, intensity: Intensity, spec: ImageSpec) -> np.ndarray:
     """One slice or tile as the model takes it: uint8, with the spec's channels and, unless tiled, its size."""
     plane = intensity.apply(plane)

@@ -1,6 +1,7 @@
 """The Keras model that every architecture here is."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from typing import Annotated, Any, Self
 
@@ -148,6 +149,13 @@ class Segmenter(FittingModel):
         """A second model on the same weights. It returns the logits, then each map of `gate_names` in 0..1."""
         graph = self._parts.graph
         return keras.Model(self.input, [graph.logits, *graph.gates.values()], name="with_gates")
+
+    def with_features(self) -> keras.Model:
+        """`with_gates`, and last the mean of each of the encoder's channels, by which unfamiliar inputs are told."""
+        graph = self._parts.graph
+        pool = partial(keras.layers.GlobalAveragePooling2D, data_format="channels_last", dtype="float32")
+        means = [keras.ops.concatenate([pool()(level) for level in graph.features], -1)] if graph.features else []
+        return keras.Model(self.input, [graph.logits, *graph.gates.values(), *means], name="with_features")
 
     @property
     def network(self) -> KerasNetwork:

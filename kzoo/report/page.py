@@ -22,7 +22,7 @@ def write_report(
 ) -> None:
     """Streams the page. `views` gives each case's slices in turn, and the page decodes only those it shows."""
     columns = list(
-        dict.fromkeys(column for case in cases for column, value in case.values.items() if value is not None)
+        dict.fromkeys(column for case in cases for column, value in case.values.items() if _finite(value) is not None)
     )
     rows = [[case.name, *(_finite(case.values.get(column)) for column in columns)] for case in cases]
     template = Environment(loader=PackageLoader("kzoo.report", "."), autoescape=True).get_template("report.html")

@@ -11,15 +11,18 @@ function element(tag, text) {
 }
 
 function shown(value) {
+  if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number" || Number.isInteger(value)) return value ?? "";
   if (Math.abs(value) < 0.1) return value.toPrecision(3); // a nucleus is about 0.00005 mm²
   return value.toFixed(Math.abs(value) < 10 ? 3 : 1);
 }
 
 function compare(first, second) {
+  const flags = [second, first].map((id) => Boolean(rows[id][columns.indexOf("unfamiliar")]));
+  if (!state.isSorted && flags[0] !== flags[1]) return flags[0] - flags[1];
   const [a, b] = [rows[first][state.column], rows[second][state.column]];
   if (a === null || b === null) return (a === null) - (b === null);
-  return (typeof a === "number" ? a - b : collator.compare(a, b)) * (state.ascending ? 1 : -1);
+  return (typeof a !== "string" ? a - b : collator.compare(a, b)) * (state.ascending ? 1 : -1);
 }
 
 function arrange() {
@@ -87,7 +90,7 @@ columns.forEach((name, column) => {
   const cell = $("thead tr").appendChild(element("th", ""));
   cell.appendChild(element("button", name));
   cell.onclick = () => {
-    Object.assign(state, { ascending: column !== state.column || !state.ascending, column });
+    Object.assign(state, { ascending: column !== state.column || !state.ascending, column, isSorted: true });
     arrange();
   };
 });

@@ -77,9 +77,11 @@ def _intensities(runs: np.ndarray, counts: np.ndarray, image: np.ndarray) -> dic
     firsts = (np.cumsum(counts) - counts).astype(np.intp)
     sums = np.add.reduceat(values, firsts, dtype=np.float64)
     least, most = np.minimum.reduceat(values, firsts), np.maximum.reduceat(values, firsts)
-    statistics = {"mean": sums / counts[:, None], "min": least, "max": most, "sum": sums}
-    return {
-        f"intensity_{name}_{channel}": statistic[:, channel]
-        for channel in range(image.shape[-1])
-        for name, statistic in statistics.items()
-    }
+    statistics = sums / counts[:, None], least, most, sums
+    values_in_order = (statistic[:, channel] for channel in range(image.shape[-1]) for statistic in statistics)
+    return dict(zip(intensity_columns(image.shape[-1]), values_in_order, strict=True))
+
+
+def intensity_columns(channels: int) -> list[str]:
+    """The names of the intensity measurements of an image with so many channels."""
+    return [f"intensity_{name}_{channel}" for channel in range(channels) for name in ("mean", "min", "max", "sum")]

@@ -18,7 +18,7 @@ class Regions(Task):
     """One head of logits: a sigmoid's for one class, and a softmax's for several."""
 
     scores = (*RATIOS, *DISTANCES)
-    main_scores = ("dice", "precision", "sensitivity", "hausdorff95")
+    main_scores = ("dice", "precision", "sensitivity", "hausdorff95", "true_volume_ml", "volume_ml", "size_error")
 
     def heads(self, num_classes: int) -> dict[str, int]:
         return {"logits": num_classes}
@@ -75,10 +75,24 @@ class Regions(Task):
         from kzoo.objectives.scores import score_masks  # SciPy is slow to import
 
         masks = [objects.mask if len(objects.mask) > 1 else objects.mask[0] for objects in (found, truth)]
-        return [
-            {"class": name} | score_masks(masks[0] == label, masks[1] == label, spacing)
-            for label, name in found.class_names.items()
-        ]
+        rows = []
+        for label, name in found.class_names.items():
+            predicted, true = masks[0] == label, masks[1] == label
+            rows.append({"class": name} | score_masks(predicted, true, spacing) | _sizes(predicted, true, spacing))
+        return rows
+
+
+def _sizes(predicted: np.ndarray, true: np.ndarray, spacing: float | Sequence[float]) -> dict[str, Any]:
+    """The true and the predicted size. `spacing` has three numbers only for a calibrated volume."""
+    pixels, true_pixels = int(np.count_nonzero(predicted)), int(np.count_nonzero(true))
+    ml = float(np.prod(spacing)) / 1000 if np.size(spacing) == 3 else np.nan
+    return {
+        "true_pixels": true_pixels,
+        "pixels": pixels,
+        "true_volume_ml": true_pixels * ml,
+        "volume_ml": pixels * ml,
+        "size_error": pixels / true_pixels - 1 if true_pixels else np.nan,
+    }
 
 
 def _lead(logits: np.ndarray, mask: np.ndarray, label: int) -> np.ndarray:

@@ -31,6 +31,7 @@ from kzoo.report.figures import curves_figure
 from kzoo.training.callbacks import AttentionHistory
 from kzoo.training.checkpoint import Checkpoint
 from kzoo.training.devices import Devices, all_devices, on_one_device
+from kzoo.training.familiar import summary_of
 from kzoo.training.feeding import feed, loading_processes
 from kzoo.training.recipe import Recipe
 from kzoo.writing.tables import write_csv
@@ -117,8 +118,9 @@ def train(
         if restart:
             checkpoint.path.unlink(missing_ok=True)
         _fit(model, data, recipe, devices, checkpoint, callbacks, out / "training", verbose, jit_compile)
-        model.lineage.describe(model, model.provenance.fine_tuned())
         with on_one_device(model) as trained:
+            features = summary_of(trained.network, [*data.train, *data.validation]) if devices.rank == 0 else None
+            trained.lineage.describe(trained, model.provenance.fine_tuned().model_copy(update={"features": features}))
             trained.lineage.own_images[:] = [*model.lineage.own_images, *data.fingerprints]
     if devices.rank == 0:
         _save(trained, checkpoint, out)

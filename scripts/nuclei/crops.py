@@ -13,15 +13,26 @@ from nuclei.split import Sample
 _EMPHASIS = {"tnbc": 2.5, "light 256x320": 1.4, "monuseg": 14.0}
 
 
-def sampling_odds(samples: Sequence[Sample]) -> np.ndarray:
-    """How often to draw each sample. A kind's share grows with the root of its count, so rare kinds are seen."""
+def sampling_odds(samples: Sequence[Sample], sections: float = 1) -> np.ndarray:
+    """How often to draw each sample. A kind's share grows with the root of its count, so rare kinds are seen.
+
+    Args:
+        sections: A further factor for the sets of H&E sections.
+    """
     counts = Counter(sample.kind for sample in samples)
     odds = np.array([_EMPHASIS.get(sample.kind, 1) / np.sqrt(counts[sample.kind]) for sample in samples])
+    odds *= [1 if sample.source == "dsb2018" else sections for sample in samples]
     return odds / odds.sum()
 
 
-def cut(sample: Sample, zoom: float, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A turned, mirrored and slightly stretched crop as float32 in 0..1, and its labels."""
+def cut(
+    sample: Sample, zoom: float, side: int, rng: np.random.Generator, shift: tuple[float, float] = (0, 0)
+) -> tuple[np.ndarray, np.ndarray]:
+    """A turned, mirrored and slightly stretched crop as float32 in 0..1, and its labels.
+
+    Args:
+        shift: The `(x, y)` from a label to its place in the image.
+    """
     angle = rng.uniform(0, 2 * np.pi)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     stretch = np.exp(rng.normal(0, 0.12))
@@ -31,6 +42,7 @@ def cut(sample: Sample, zoom: float, side: int, rng: np.random.Generator) -> tup
     labels = cv2.warpAffine(sample.labels, matrix, (side, side), None, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
     # Shrinking by a warp alone would skip pixels, so warp to a multiple of the size and average.
     fine = max(round(1 / zoom), 1)
+    matrix[:, 2] -= linear @ shift
     matrix = fine * matrix
     matrix[:, 2] += (fine - 1) / 2
     image = cv2.warpAffine(sample.image, matrix, (fine * side, fine * side), None, cv2.INTER_LINEAR, cv2.BORDER_REFLECT)

@@ -10,20 +10,30 @@ from nuclei.appearance import vary
 from nuclei.crops import cut, sampling_odds
 from nuclei.split import Sample
 
+# By cross-correlation, MoNuSeg's training masks lie this far left of and above their nuclei. Turned and mirrored,
+# that would blur every outline that the network learns.
+_SHIFTS = {"monuseg": (0.4, 0.6)}
+_PHOTOGRAPH_SHARE = 0.025
+
 
 class Scenes:
-    """Draws `(image in 0..255, labels)` squares from the samples."""
+    """Draws `(image in 0..255, labels)` squares from the samples, and now and then from photographs without nuclei."""
 
-    def __init__(self, samples: Sequence[Sample], side: int) -> None:
-        self.samples, self.side, self.odds = samples, side, sampling_odds(samples)
+    def __init__(
+        self, samples: Sequence[Sample], side: int, sections: float = 1, photographs: Sequence[np.ndarray] = ()
+    ) -> None:
+        self.samples, self.side, self.odds = samples, side, sampling_odds(samples, sections)
+        self.photographs = [Sample("photograph", "", one, np.zeros(one.shape[:2], np.uint16)) for one in photographs]
         self.levels = [_levels(sample) for sample in samples]
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """One example, which depends on `rng` alone."""
+        if self.photographs and rng.random() < _PHOTOGRAPH_SHARE:
+            return self._photograph(rng)
         index = rng.choice(len(self.samples), p=self.odds)
         sample, (background, low, high) = self.samples[index], self.levels[index]
         zoom = float(np.clip(_pick_diameter(rng) / sample.diameter, 0.2, 7))
-        image, labels = cut(sample, zoom, self.side, rng)
+        image, labels = cut(sample, zoom, self.side, rng, _SHIFTS.get(sample.source, (0, 0)))
 
         choice = rng.random()
         if choice < 0.03:
@@ -41,6 +51,13 @@ class Scenes:
             contrast = high - low
         image = vary(image, labels, sample.is_fluorescent, contrast, zoom * sample.diameter, rng)
         return _padded(image, labels, rng) if rng.random() < 0.08 else (image, labels)
+
+    def _photograph(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        photograph = self.photographs[rng.integers(len(self.photographs))]
+        image, labels = cut(photograph, float(np.exp(rng.uniform(-1.5, 0.8))), self.side, rng)
+        # So few photographs would otherwise be known by their colours.
+        image = image[..., rng.permutation(3)] ** np.exp(rng.normal(0, 0.3, 3))
+        return np.rint(255 * image), labels
 
 
 def _levels(sample: Sample) -> tuple[np.ndarray, float, float]:

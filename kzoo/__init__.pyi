@@ -1,4 +1,6 @@
 from . import contours, data, io, layers, losses, metrics, models, training
+from .batch.drawn import read_outlines
+from .batch.measuring import measure
 from .contours import find_contours
 from .core.errors import InputError, KzooError, PresetError, TrainingError
 from .core.spec import ImageSpec
@@ -29,8 +31,10 @@ __all__ = [
     "list_presets",
     "load_engine",
     "losses",
+    "measure",
     "metrics",
     "models",
+    "read_outlines",
     "segment",
     "train",
     "training",

@@ -11,13 +11,12 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from kzoo.batch.keeping import Writer, Written, digest_of, drafted, place
 from kzoo.core.atomic import write_text
 from kzoo.core.errors import InputError
 from kzoo.core.messages import log
 from kzoo.io.sources import OUTPUT_MARKER
-
-EARLIER = "earlier"  # the subfolder for what has had to make way
+from kzoo.records.keeping import Writer, Written, digest_of, drafted, place
+from kzoo.records.ledger import EARLIER, records_folder
 
 
 class OutputFolder:
@@ -29,7 +28,7 @@ class OutputFolder:
     """
 
     def __init__(self, path: Path, command: str) -> None:
-        self.path, self.own = path, path / f".kzoo-{command}"
+        self.path, self.own = path, records_folder(path, command)
         self._processes = FileLock(self.own / "lock", thread_local=False)
         self._threads = threading.Lock()  # FileLock polls, which would keep this run's own workers waiting
 

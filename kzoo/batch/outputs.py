@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from statistics import median
 
-from kzoo.batch.keeping import Writer
-from kzoo.batch.ledger import Findings
-from kzoo.inference.result import Segmentation
+from kzoo.inference import Outlined, Segmentation
 from kzoo.io.pictures import write_picture
+from kzoo.records.keeping import Writer
+from kzoo.records.ledger import Findings
 from kzoo.report.overlay import overlay
 from kzoo.report.views import slice_views
 from kzoo.writing.formats import FORMATS, mask_format
@@ -21,11 +21,17 @@ def writers_of(result: Segmentation, formats: Sequence[str]) -> dict[str, Writer
     return writers | {"_overlay.jpg": lambda path: write_picture(path, overlay(result, result.fullest_slice))}
 
 
-def findings_of(result: Segmentation, preset: str) -> Findings:
-    """A result's rows in the table, and its totals and views in the report."""
-    rows, confidence = result.measure(), round(result.confidence, 4)
-    trust = {"confidence": confidence, "unfamiliar": result.unfamiliar}
-    totals = trust | {"objects": result.objects.count, "unit": result.unit}
+def findings_of(result: Outlined, preset: str | None = None, outlines: str | None = None) -> Findings:
+    """A result's rows in the table, and its totals and views in the report.
+
+    Args:
+        outlines: The name of the file that it was read from, unless it is fresh from a model.
+    """
+    rows = result.measure()
+    trust: dict[str, object] = {"outlines": outlines}
+    if isinstance(result, Segmentation):
+        trust = {"confidence": round(result.confidence, 4), "unfamiliar": result.unfamiliar}
+    totals: dict[str, object] = trust | {"objects": result.objects.count, "unit": result.unit}
     if result.objects.is_volume:
         totals |= {"volume_ml": result.volume_ml}
     else:

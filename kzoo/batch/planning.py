@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from kzoo.batch.identity import Origin, content_of, stamp_of
-from kzoo.batch.ledger import Record
 from kzoo.batch.naming import other_names, output_names
 from kzoo.io import Source
 from kzoo.io.sources import folded
+from kzoo.records.identity import Origin, content_of, stamp_of
+from kzoo.records.ledger import Record
 
 
 @dataclass

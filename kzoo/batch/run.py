@@ -8,9 +8,8 @@ from typing import Any
 from uuid import uuid4
 
 from kzoo import __version__
+from kzoo.batch.corrections import Corrections
 from kzoo.batch.folder import OutputFolder
-from kzoo.batch.identity import fingerprint
-from kzoo.batch.keeping import Kept, drafted
 from kzoo.batch.outputs import ALWAYS, findings_of, writers_of
 from kzoo.batch.planning import Job
 from kzoo.batch.store import Store
@@ -26,6 +25,8 @@ from kzoo.io.reading import check_channel_names
 from kzoo.io.scan import as_spacing
 from kzoo.io.sources import TAKEN_FOR_MASK, PassedOver, describe_passed_over, search
 from kzoo.objects.measuring import unit_of
+from kzoo.records.identity import fingerprint, labels_digest
+from kzoo.records.keeping import Kept, drafted
 from kzoo.writing import FORMATS
 
 
@@ -41,6 +42,7 @@ class Summary:
         passed_over: The files that are not inputs, and why.
         kept: The edited or unknown files that stayed as they were.
         unfamiliar: The folder's inputs that are unlike what the model was trained on.
+        corrected: The inputs whose rows in the tables are those of an edited mask or edited outlines.
     """
 
     report: Path
@@ -50,6 +52,7 @@ class Summary:
     passed_over: PassedOver = field(default_factory=dict)
     kept: list[Kept] = field(default_factory=list)
     unfamiliar: list[str] = field(default_factory=list)
+    corrected: list[str] = field(default_factory=list)
 
 
 def segment_files(
@@ -99,6 +102,7 @@ def segment_files(
     settings = fingerprint([__version__, opened.identity or uuid4().hex, formats, simplify, sorted(options.items())])
     store = Store(folder, found.sources, paths, settings)
     jobs = store.plan.jobs[shard[0] - 1 :: shard[1]]
+    corrections = Corrections(store, folder.path, jobs)
     waiting = [job for job in jobs if not store.is_finished(job)]
     outcomes: list[bool | str] = []
     if waiting:
@@ -110,6 +114,7 @@ def segment_files(
     elif progress:
         progress(len(jobs), len(jobs))
     store.settle()
+    corrected = corrections.follow(opened.spec, opened.name, options)
 
     written, unfamiliar = write_summaries(folder, found.passed_over)
     if unfamiliar:
@@ -118,7 +123,7 @@ def segment_files(
         log.warning("%s\nAll are listed in %s", passed_over, written[PASSED_OVER])
     failed, segmented = [outcome for outcome in outcomes if isinstance(outcome, str)], outcomes.count(True)
     skipped = len(jobs) - segmented - len(failed)
-    return Summary(written[REPORT], segmented, skipped, failed, found.passed_over, store.kept, unfamiliar)
+    return Summary(written[REPORT], segmented, skipped, failed, found.passed_over, store.kept, unfamiliar, corrected)
 
 
 def _explain(passed_over: PassedOver) -> str:
@@ -165,6 +170,9 @@ class _Run:
             return False
         job.identify()  # before the input is read, so that a change while it is segmented is noticed next time
         result = self.network.segment(job.source, **self.options).simplified(self.simplify)
+        spec, as_objects = self.network.spec, result.task.numbers_objects
+        outlined = labels_digest(result.objects.instances if as_objects else result.objects.mask, as_objects)
+        about = {"classes": spec.classes, "task": spec.task, "outlined": outlined}
         with drafted(self.out / job.name, writers_of(result, self.formats)) as drafts:
-            self.store.add(job, drafts, findings_of(result, self.preset))
+            self.store.add(job, drafts, findings_of(result, self.preset), **about)
         return True

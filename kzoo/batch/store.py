@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
-from kzoo.batch.folder import EARLIER, OutputFolder
-from kzoo.batch.keeping import Draft, Kept, place
-from kzoo.batch.ledger import Findings, Ledger, Record
+from kzoo.batch.folder import OutputFolder
 from kzoo.batch.naming import other_names
 from kzoo.batch.planning import Job, Plan
 from kzoo.core.errors import listing
 from kzoo.core.messages import log
 from kzoo.io import Source
+from kzoo.records.keeping import Draft, Kept, place
+from kzoo.records.ledger import EARLIER, Findings, Ledger, Record, files_of
 
 
 class Store:
@@ -21,6 +22,7 @@ class Store:
     Attributes:
         plan: The run's jobs.
         kept: The files that were in the way of new results, and stayed.
+        is_first_run: Whether the folder held no results.
     """
 
     def __init__(self, folder: OutputFolder, sources: Sequence[Source], inputs: Sequence[Path], settings: str) -> None:
@@ -30,7 +32,7 @@ class Store:
         self.kept: list[Kept] = []
         with folder.locked():
             records = self._ledger.open()
-        self._is_first_run = not records
+        self.is_first_run = not records
         self.plan = Plan(sources, inputs, records)
 
     def is_finished(self, job: Job) -> bool:
@@ -43,12 +45,12 @@ class Store:
         self._update(record, self._moved_to(job, record))
         return True
 
-    def add(self, job: Job, drafts: Mapping[str, Draft], findings: Findings) -> None:
-        """Puts a job's drafts, by their endings, in place."""
+    def add(self, job: Job, drafts: Mapping[str, Draft], findings: Findings, **about: Any) -> None:
+        """Puts a job's drafts, by their endings, in place. `about` is for its record."""
         with self._folder.locked():
             before = self._make_way(job)
             blank = Record(name=job.name, input="", origin=job.origin)
-            record = self._moved_to(job, before or blank)
+            record = self._moved_to(job, before or blank).but(**about, correction="")
             digest = self._ledger.write_findings(record.name, findings)
             finished = record.but(findings=digest, settings=self._settings)
             # If the run is killed, old files could pass for the new ones. Missing files cannot.
@@ -66,6 +68,17 @@ class Store:
                 self._arrivals[record.content] = record
             self._tell(kept)
 
+    def correct(self, record: Record, findings: Findings, correction: str) -> None:
+        """Replaces a result's findings by those of its edited files."""
+        with self._folder.locked():
+            if self._ledger.read(record.name) == record:
+                digest = self._ledger.write_findings(record.name, findings)
+                self._ledger.write(record.but(findings=digest, correction=correction))
+
+    def forget_correction(self, record: Record) -> None:
+        """Has an input segmented again, because the edit that its findings were taken from is gone."""
+        self._update(record, record.but(settings=""))
+
     def fail(self, job: Job) -> None:
         """Takes earlier results out of the table if the input that failed is no longer the one that gave them."""
         if (before := job.before) and not job.made(before):
@@ -73,7 +86,7 @@ class Store:
 
     def settle(self) -> None:
         """Takes inputs that were renamed, or are gone, out of the table."""
-        if self._is_first_run or not (self.plan.gone or self._arrivals):
+        if self.is_first_run or not (self.plan.gone or self._arrivals):
             return
         gone, left = {(record.name, record.origin) for record in self.plan.gone}, []
         with self._folder.locked():
@@ -95,10 +108,10 @@ class Store:
         log.info("%s was made from the same bytes as %s, which takes its place.", record.name, successor.name)
         self._tell(kept)
 
-    @staticmethod
-    def _moved_to(job: Job, record: Record) -> Record:
+    def _moved_to(self, job: Job, record: Record) -> Record:
         shown = next(iter(job.source.parts.values()), job.source)
-        return record.but(origin=job.origin, input=str(shown), stamp=job.stamp, content=job.content, is_gone=False)
+        place = {"origin": job.origin, "input": str(shown), "files": files_of(job.source, self._out)}
+        return record.but(**place, stamp=job.stamp, content=job.content, is_gone=False)
 
     def _update(self, old: Record, new: Record) -> None:
         if new != old:

@@ -15,6 +15,7 @@ for command in (
     segmenting.demo,
     presets.presets,
     segmenting.segment,
+    segmenting.measure,
     learning.train,
     learning.evaluate,
     presets.export,

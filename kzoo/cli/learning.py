@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
 from kzoo.cli import options
 from kzoo.cli.console import reporting
 
-Folder = Annotated[Path, Argument(help="Images and their masks.")]
+Folder = Annotated[Path, Argument(help="Images with their masks or outlines; or segment's results.")]
 
 
 def train(
@@ -28,6 +28,9 @@ def train(
     size: Annotated[int | None, Option(min=16, max=4096, help="The side of a resized image or a crop.")] = None,
     tiled: options.Tiled = None,
     labels: options.Labels = None,
+    ignore: options.Ignore = None,
+    sparse: options.Sparse = False,
+    edited_only: options.EditedOnly = False,
     group_by: options.GroupBy = None,
     channels: options.Channels = None,
     restart: Annotated[bool, Option("--restart", help="Discard a finished or unfinished run in --out.")] = False,
@@ -36,8 +39,6 @@ def train(
     # These CPU kernels nearly double TensorFlow's training speed, but are very slow on batches of one.
     if batch_size != 1:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    from kzoo import training
-
     given = {
         "epochs": epochs,
         "steps_per_epoch": steps_per_epoch,
@@ -47,8 +48,11 @@ def train(
         "seed": seed,
     }
     with reporting():
+        pairs = _pairs(folder, channels, labels, ignore, sparse, edited_only)
+        from kzoo import training  # only now, so that a folder that does not pair is refused without waiting for Keras
+
         training.train(
-            folder,
+            pairs,
             out or Path(f"{folder.resolve().name}_model"),
             preset=preset,
             architecture=architecture,
@@ -68,6 +72,9 @@ def evaluate(
     preset: options.Preset,
     out: Annotated[Path, Option(help="The folder for the CSV, the JSON and the report.")] = Path("kzoo-evaluation"),
     labels: options.Labels = None,
+    ignore: options.Ignore = None,
+    sparse: options.Sparse = False,
+    edited_only: options.EditedOnly = False,
     group_by: options.GroupBy = None,
     channels: options.Channels = None,
     spacing: options.Spacing = None,
@@ -90,7 +97,7 @@ def evaluate(
     claim_output(out, (folder,))
     with reporting("Evaluating") as progress:
         scores = evaluation.evaluate(
-            folder,
+            _pairs(folder, channels, labels, ignore, sparse, edited_only),
             preset,
             labels=options.parse_labels(labels),
             group_by=group_by,
@@ -108,3 +115,12 @@ def evaluate(
         )
     report = scores.save(out)
     echo(f"{scores}\nOpen {report}")
+
+
+def _pairs(
+    folder: Path, channels: str | None, labels: list[str] | None, ignore: list[str] | None, sparse: bool, edited: bool
+) -> Any:
+    from kzoo.data.pairing import find_pairs
+
+    chosen = {"labels": options.parse_labels(labels), "ignore": options.parse_list(ignore)}
+    return find_pairs(folder, options.parse_channels(channels), **chosen, sparse=sparse, edited_only=edited)

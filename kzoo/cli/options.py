@@ -22,9 +22,21 @@ Labels = Annotated[
     Option(
         "--labels",
         metavar="[NAME=]VALUE,...",
-        help="Mask values or #rrggbb colours that count as the object, or 'all'. Repeat with NAME= for classes, "
-        "or say 'classes' or 'objects' for a class or an object of each value.",
+        help="Mask values, #rrggbb colours or outlines' classes that count as the object, or 'all'. "
+        "Repeat with NAME= for classes, or say 'classes' or 'objects' for a class or an object of each value.",
     ),
+]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="VALUE,...", help="Mask values of pixels that nobody has labelled, such as 255.")
+]
+Sparse = Annotated[
+    bool, Option("--sparse", help="Only painted pixels count. In a mask, 1 paints the background and 2 the object.")
+]
+EditedOnly = Annotated[
+    bool, Option("--edited-only", help="Of segment's results, take only those that you have corrected.")
+]
+Unit = Annotated[
+    Literal["mm", "um", "px"] | None, Option(help="Of the measurements. Images with no calibration are in px.")
 ]
 GroupBy = Annotated[
     str | None, Option(help="A regular expression that finds the patient in a name, or 'folder', or 'image'.")
@@ -65,6 +77,11 @@ def parse_labels(texts: list[str] | None) -> Any:
     for name, _, values in (text.rpartition("=") for text in texts):
         classes.setdefault(name or "object", []).extend(value.strip() for value in values.split(","))
     return classes
+
+
+def parse_list(texts: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or hold several with commas between them."""
+    return [value.strip() for text in texts or () for value in text.split(",")]
 
 
 def parse_spacing(text: str | None) -> list[float] | None:

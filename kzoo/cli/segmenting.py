@@ -1,7 +1,7 @@
-"""`kzoo segment` and `kzoo demo`."""
+"""`kzoo segment`, `kzoo measure` and `kzoo demo`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
@@ -28,10 +28,7 @@ def segment(
     min_area: options.MinArea = 0,
     fill_holes: options.FillHoles = False,
     diameter: options.Diameter = None,
-    unit: Annotated[
-        Literal["mm", "um", "px"] | None,
-        Option(help="Of the measurements. Default: the preset's, or px if not calibrated."),
-    ] = None,
+    unit: options.Unit = None,
     simplify: Annotated[float, Option(min=0, help="Drop points from contours, within this many pixels.")] = 0,
     shard: Annotated[str, Option(metavar="I/N", help="Do only the I-th of N shares, counted from 1.")] = "1/1",
     include_masks: Annotated[
@@ -47,7 +44,7 @@ def segment(
             inputs,
             preset,
             out,
-            formats=[name.strip().lower() for text in formats or ["geojson"] for name in text.split(",")],
+            formats=[name.lower() for name in options.parse_list(formats) or ["geojson"]],
             simplify=simplify,
             shard=options.parse_shard(shard),
             include_masks=include_masks,
@@ -63,6 +60,8 @@ def segment(
             unit=unit,
         )
     counts = f"{summary.segmented} segmented, {summary.skipped} already done, {len(summary.failed)} failed"
+    if summary.corrected:
+        counts += f", {len(summary.corrected)} measured as you corrected them"
     if summary.unfamiliar:
         counts += f", {len(summary.unfamiliar)} unfamiliar"
     if summary.passed_over:
@@ -71,6 +70,34 @@ def segment(
         counts += f". Kept as they were: {listing((kept.path for kept in summary.kept), 3)}"
     echo(f"{counts}. Open {summary.report}")
     if summary.failed:
+        raise Exit(1)
+
+
+def measure(
+    folder: Annotated[Path, Argument(help="Masks or outlines, with or without their images; or segment's results.")],
+    out: Annotated[Path, Option(help="The folder for the tables and the report.")],
+    labels: options.Labels = None,
+    ignore: options.Ignore = None,
+    channels: options.Channels = None,
+    spacing: options.Spacing = None,
+    unit: options.Unit = None,
+) -> None:
+    """Write the tables and the report for masks or outlines that you have. It needs no model."""
+    from kzoo.batch import measuring
+
+    with reporting("Measuring") as progress:
+        measured = measuring.measure(
+            folder,
+            out,
+            labels=options.parse_labels(labels),
+            ignore=options.parse_list(ignore),
+            channels=options.parse_channels(channels),
+            spacing=options.parse_spacing(spacing),
+            unit=unit,
+            progress=progress,
+        )
+    echo(f"{measured.count} measured, {len(measured.failed)} failed. Open {measured.report}")
+    if measured.failed:
         raise Exit(1)
 
 

@@ -101,7 +101,7 @@ class Augmentation:
 
         if spec.task == "instances":
             return _warp_objects(image, mask, matrix, spec.size)
-        if len(spec.classes) > 1:
+        if len(spec.classes) > 1 or mask.dtype != np.uint8:  # a signed mask has pixels to ignore
             return np.atleast_3d(warp(image)), warp(mask, cv2.INTER_NEAREST)
         # Interpolating one class and cutting it at a half gives smoother edges than nearest neighbour.
         if image.shape[2] == 3:  # four channels take little longer than three
@@ -134,7 +134,7 @@ def _warp_objects(
         cv2.warpAffine(array, matrix, (size, size), flags=method, borderMode=cv2.BORDER_REFLECT)
         for array, method in ((image, cv2.INTER_LINEAR), (labels.astype(np.float32), cv2.INTER_NEAREST))
     )
-    return np.atleast_3d(image), label(labels.astype(np.int32)).astype(np.int32)
+    return np.atleast_3d(image), np.where(labels < 0, labels, label(labels.astype(np.int32))).astype(np.int32)
 
 
 def _within(rng: np.random.Generator, reach: float, count: int | None = None) -> Any:

@@ -11,12 +11,13 @@ import numpy as np
 
 from kzoo.core.errors import InputError
 from kzoo.core.messages import log
-from kzoo.core.spec import ImageSpec
 from kzoo.data.augmentation import Augmentation
+from kzoo.data.legend import IGNORED
 from kzoo.data.samples import LabelledFolder, Sample
 from kzoo.tasks import task_of
 
-Batch = tuple[np.ndarray, np.ndarray]  # uint8 images, and targets of any type
+Batch = tuple[np.ndarray, ...]  # uint8 images, targets of any type and, for part-labelled data, each pixel's weight
+_LEAST_LABELLED_SHARE = 0.01
 
 
 class Tile(NamedTuple):
@@ -50,7 +51,7 @@ class TrainingBatches:
         self.data, self.batch_size, self.augment, self.seed = data, batch_size, augment, seed
         crops = [-(-int(np.prod(sample.mask.shape)) // data.spec.size**2) for sample in data.train]
         self._pool = np.repeat(np.arange(len(crops)), crops)
-        self._odds = np.array([object_weight if data.train[i].numbers.any() else 1.0 for i in self._pool])
+        self._odds = np.array([object_weight if data.train[i].has_object else 1.0 for i in self._pool])
         self.per_epoch = -(-len(self._pool) // batch_size)
         self._last_order: tuple[int, np.ndarray] | None = None
 
@@ -59,7 +60,7 @@ class TrainingBatches:
         epoch, index = divmod(step, self.per_epoch)
         chosen = self._order(epoch)[index * self.batch_size :]
         examples = (self._varied(chosen[slot], step, slot) for slot in range(self.batch_size)[part])
-        return _stacked(examples, self.data.spec)
+        return _stacked(examples, self.data)
 
     def _order(self, epoch: int) -> np.ndarray:
         last = self._last_order  # read once, because other threads replace it
@@ -89,20 +90,27 @@ class ValidationBatches:
     def at(self, step: int, part: slice = slice(None)) -> Batch:
         """The batch of this step, or a `part` of it. The last one may be short."""
         tiles = self._tiles[step * self.batch_size : (step + 1) * self.batch_size]
-        return _stacked((read_tile(tile, self.data.spec.size) for tile in tiles[part]), self.data.spec)
+        return _stacked((read_tile(tile, self.data.spec.size) for tile in tiles[part]), self.data)
 
-    def filled(self, step: int, part: slice = slice(None)) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def filled(self, step: int, part: slice = slice(None)) -> Batch:
         """The same with sample weights, and never short: weightless copies fill it, so it divides among devices."""
-        images, targets = self.at(step)
+        images, targets, *of_pixels = self.at(step)
         count, slots = len(images), np.arange(self.batch_size)[part]
         weights = np.where(slots < count, self.batch_size / count, 0).astype(np.float32)
+        if of_pixels:
+            weights = weights[:, None, None] * of_pixels[0][slots % count]
         return images[slots % count], targets[slots % count], weights
 
 
-def _stacked(examples: Iterable[tuple[np.ndarray, np.ndarray]], spec: ImageSpec) -> Batch:
-    images, labels = zip(*examples, strict=True)
-    task = task_of(spec)
-    return np.stack(images), task.encode(task.annotated(np.stack(labels), spec.classes))
+def _stacked(examples: Iterable[tuple[np.ndarray, np.ndarray]], data: LabelledFolder) -> Batch:
+    images, labels = map(np.stack, zip(*examples, strict=True))
+    task, weights = task_of(data.spec), []
+    if data.is_part_labelled:
+        is_labelled = labels != IGNORED
+        # A few strokes weigh as much as a whole mask, so the same learning rate suits both.
+        shares = np.maximum(is_labelled.mean((1, 2), keepdims=True), _LEAST_LABELLED_SHARE)
+        labels, weights = np.maximum(labels, 0).astype(np.int32), [(is_labelled / shares).astype(np.float32)]
+    return images, task.encode(task.annotated(labels, data.spec.classes)), *weights
 
 
 def _usual_augmentation(data: LabelledFolder) -> Augmentation:

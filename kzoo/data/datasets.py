@@ -5,26 +5,27 @@ from typing import Any
 
 import keras
 
-from kzoo.core.atomic import AnyPath
 from kzoo.core.spec import ImageSpec
 from kzoo.data.augmentation import Augmentation
 from kzoo.data.batches import TrainingBatches, ValidationBatches
 from kzoo.data.labels import Labels
 from kzoo.data.object_masks import holds_objects, spec_for_objects
+from kzoo.data.pairing import Folder, Ignore, pairs_in, training_pairs
 from kzoo.data.prefetching import usable_cores
-from kzoo.data.samples import load_folder, spec_for, training_pairs
-from kzoo.io import read_scan
+from kzoo.data.samples import load_folder, spec_for
 from kzoo.io.sources import Channels
 
 
 def from_folder(
-    folder: AnyPath,
+    folder: Folder,
     batch_size: int = 8,
     validation_split: float = 0.0,
     *,
     spec: ImageSpec | None = None,
     augment: Augmentation | bool = True,
     labels: Labels | None = None,
+    ignore: Ignore = (),
+    sparse: bool = False,
     group_by: str | None = None,
     channels: Channels | None = None,
     seed: int = 0,
@@ -36,15 +37,19 @@ def from_folder(
     It needs TensorFlow on every backend; `kzoo.train` does not.
 
     Args:
-        folder: See `find_pairs` for the layouts.
+        folder: Images with masks or outlines, in a layout that `find_pairs` knows; or the pairs that it found.
         batch_size: Images in a batch.
-        validation_split: The share to hold out. A patient's slices stay on one side.
+        validation_split: The share to hold out. A patient's slices stay on one side. A folder's own validation
+            set is held out instead, and its test set is never read.
         spec: The size, channels and scaling to prepare images by: usually `model.spec`. Defaults to 256².
         augment: An `Augmentation`, or whether to use the default one.
         labels: The mask values or colours that count as the object, such as `[2, "#ff0000"]`; or a mapping
             from class names to values; or `"all"`; or `"classes"` for a class of each value but 0. That is the
             default, unless the values may mean something else. With `"objects"`, or a spec for them, masks are
-            label images, and batches hold the targets that such a model learns.
+            label images, and batches hold the targets that such a model learns. Outlines are picked by their
+            classes' names.
+        ignore: The mask values of pixels that nobody has labelled. Batches then end in a weight for each pixel.
+        sparse: Whether only painted or outlined pixels count. In a mask, 1 then paints the background.
         group_by: A regular expression that finds the patient in a name, `"folder"`, or `"image"` for no
             grouping. By default, a patient number, or else the first subfolder or number that tells files apart.
         channels: For the spec's channels by name, an index in the file, or the ending of a file's name.
@@ -55,9 +60,9 @@ def from_folder(
         >>> history = model.fit(train, validation_data=validation, epochs=20, verbose=0)
     """
     tf = _tensorflow()
-    pairs = training_pairs(folder, channels)
+    pairs = training_pairs(pairs_in(folder, channels, labels=labels, ignore=ignore, sparse=sparse))
     has_objects = labels == "objects" or (spec is None and holds_objects(pairs, labels))
-    spec = spec or spec_for(read_scan(pairs[0].image), channels)
+    spec = spec or spec_for(pairs[0].image, channels)
     if has_objects:
         spec = spec_for_objects(spec)
     data = load_folder(pairs, spec, validation_split, group_by=group_by, labels=labels, channels=channels, seed=seed)

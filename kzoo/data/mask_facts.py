@@ -39,7 +39,8 @@ class MaskFacts:
 
     @classmethod
     def of(cls, labels: np.ndarray) -> "MaskFacts":
-        """The facts of upright `(slices, height, width)` labels."""
+        """The facts of upright `(slices, height, width)` labels. Ignored pixels count as background."""
+        labels = np.maximum(labels, 0) if labels.dtype.kind == "i" else labels
         values = labels_in(labels)
         objects = [value for value in values if value]
         if not 0 < len(objects) <= MOST_GUESSED_CLASSES:

@@ -3,23 +3,23 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from kzoo.core.atomic import AnyPath
 from kzoo.core.errors import InputError
 from kzoo.core.messages import log
 from kzoo.core.spec import MAX_CHANNELS, ImageSpec, default_channels
 from kzoo.data.array_file import ArrayFile, StoredArray
-from kzoo.data.grouping import group_cases, validation_groups
-from kzoo.data.labels import BINARY_VALUES, Labels, class_numbers, find_classes, shown
+from kzoo.data.grouping import Grouping, group_cases, validation_groups
+from kzoo.data.labels import BINARY_VALUES, Classes, Labels, class_numbers, find_classes, shown
+from kzoo.data.legend import IGNORED, Legend
 from kzoo.data.mask_facts import MaskFacts, sided_axes
 from kzoo.data.object_masks import at_working_size, check_numbered
-from kzoo.data.pairing import Pair, find_pairs, fingerprint, read_all
-from kzoo.io import Intensity, Scan
+from kzoo.data.pairing import Pair, fingerprint, read_all
+from kzoo.io import Intensity, Scan, Source, read_scan
 from kzoo.io.intensity import model_input, resize
 from kzoo.io.masks import labels_in
 from kzoo.io.sources import Channels
@@ -35,6 +35,11 @@ class Sample:
     values: np.ndarray
     numbers: np.ndarray = field(init=False)
     patient: str = ""
+
+    @property
+    def has_object(self) -> bool:
+        """Whether anything in it is labelled as more than background."""
+        return bool(self.numbers.max() > 0)
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The uint8 image and its classes' or objects' numbers."""
@@ -75,9 +80,15 @@ class LabelledFolder:
     sided: tuple[bool, bool]
     digest: str
 
+    @cached_property
+    def is_part_labelled(self) -> bool:
+        """Whether some pixels are to be ignored."""
+        return any(sample.values[0] == IGNORED for sample in (*self.train, *self.validation))
 
-def spec_for(scan: Scan, channels: Channels | None) -> ImageSpec:
+
+def spec_for(image: Source, channels: Channels | None) -> ImageSpec:
     """The default spec with this file's channels. Grey is taken as RGB, as presets take it."""
+    scan, channels = read_scan(image), channels or dict.fromkeys(image.parts, 0)
     count = scan.pixels.shape[-1]
     if count > MAX_CHANNELS and not channels:
         raise InputError(f"{scan.name}: has {count} channels; the limit is {MAX_CHANNELS}")
@@ -101,15 +112,18 @@ def load_folder(
     seed: int = 0,
 ) -> LabelledFolder:
     """Reads every pair. All unreadable files are listed in one error, before any training."""
-    grouping = group_cases([pair.image.case for pair in pairs], group_by)
-    validation_groups(grouping, validation_split, seed)  # so that a refusal does not wait for the reading
+    own_split = any(pair.part == "validation" for pair in pairs)
+    pairs = [pair for pair in pairs if pair.part == "train" or validation_split]
+    grouping = _own_groups(pairs) if own_split else group_cases([pair.image.case for pair in pairs], group_by)
+    share = 0 if own_split else validation_split
+    validation_groups(grouping, share, seed)  # so that a refusal does not wait for the reading
     cases = read_all(pairs, partial(_read_case, spec=spec, channels=channels, store=ArrayFile()))
-    masks = [case.mask for case in cases]
-    if numbered := task_of(spec).numbers_objects:
-        check_numbered(masks, labels)
-    classes = find_classes(masks, "all" if numbered else labels)
+    masks, numbered = [case.mask for case in cases], task_of(spec).numbers_objects
+    _check_background(cases, pairs[0].legend)
+    classes = _classes(pairs, masks, spec, labels)
     present = [set(class_numbers(np.array(mask.values), classes.values()).tolist()) - {0} for mask in masks]
-    held_out = validation_groups(grouping, validation_split, seed, present)
+    held_out = validation_groups(grouping, share, seed, present)
+    held_out |= {group for pair, group in zip(pairs, grouping.groups, strict=True) if pair.part == "validation"}
     is_plain = len(classes) == 1 and (numbered or labels == "all" or BINARY_VALUES.issuperset(*classes.values()))
     spec = spec.replace(classes=list(classes), labels=None if is_plain else list(classes.values()))
     train, validation, fingerprints = list[Sample](), list[Sample](), []
@@ -117,13 +131,18 @@ def load_folder(
         for sample in case.samples:
             sample.patient = group
             if numbered:  # each value but 0 is an object
-                sample.numbers = np.cumsum(sample.values > 0, dtype=np.int32)
+                sample.numbers = np.cumsum(sample.values > 0, dtype=np.int32) - (sample.values == IGNORED)
             else:
                 sample.numbers = class_numbers(sample.values, classes.values())
         (validation if group in held_out else train).extend(case.samples)
         fingerprints += [] if group in held_out else [case.fingerprint]
-    meaning = "; ".join(f"{name} = {shown(values)}" for name, values in classes.items())
-    log.info("Read %d pairs. %s.", len(pairs), "Each value in a mask is an object" if numbered else meaning)
+    if not train:
+        raise InputError("The images that are left to train on have no labelled pixel")
+    has_masks = any(not pair.annotations[0].drawing for pair in pairs)
+    meaning = "; ".join(f"{name} = {shown(values)}" if has_masks else name for name, values in classes.items())
+    log.info(
+        "Read %d pairs. %s.", len(pairs), "Each value or outline is an object" if numbered else f"Classes: {meaning}"
+    )
     if held_out:
         counts = len(held_out), len(set(grouping.groups)), len(validation), len(validation) + len(train)
         log.info("Validation: %d of %d groups (%d of %d samples), grouped %s.", *counts, grouping.how)
@@ -139,14 +158,30 @@ def load_folder(
     )
 
 
-def training_pairs(folder: AnyPath, channels: Channels | None) -> list[Pair]:
-    """The folder's pairs, unless some of them are marked as a test set."""
-    pairs = find_pairs(folder, channels)
-    if any(
-        part.casefold() in ("test", "testing", "imagests") for pair in pairs for part in pair.image.name.parent.parts
-    ):
-        raise InputError(f"{folder}: holds a test set, which must not be trained on. Name its training folder instead.")
-    return pairs
+def _own_groups(pairs: Sequence[Pair]) -> Grouping:
+    return Grouping([f"{pair.part} {pair.image.case}" for pair in pairs], "as the folder splits them")
+
+
+def _check_background(cases: Sequence[_Case], legend: Legend) -> None:
+    """Refuses strokes from which a model would learn that everything is the object."""
+    values = {value for case in cases for sample in case.samples for value in sample.values.tolist()}
+    if legend.sparse and (0 not in values if legend.picked is None else values <= {IGNORED, *legend.picked}):
+        raise InputError(
+            "With sparse labels some background must be painted too: with 1 in a mask, where classes count from 2, "
+            "or as outlines of a class called background."
+        )
+
+
+def _classes(pairs: Sequence[Pair], masks: Sequence[MaskFacts], spec: ImageSpec, labels: Labels | None) -> Classes:
+    names = pairs[0].legend.names
+    if task_of(spec).numbers_objects:
+        check_numbered(pairs, masks, labels)
+        return {next(iter(names.values())) if len(names) == 1 else "object": find_classes(masks, "all")["object"]}
+    classes = find_classes(masks, labels, names)
+    # A model that knows these classes keeps them in its own order.
+    return (
+        {name: classes[name] for name in spec.classes} if not labels and set(classes) == set(spec.classes) else classes
+    )
 
 
 def _read_case(pair: Pair, spec: ImageSpec, channels: Channels | None, store: ArrayFile) -> _Case:
@@ -158,6 +193,8 @@ def _read_case(pair: Pair, spec: ImageSpec, channels: Channels | None, store: Ar
             plane, plane_labels = at_working_size(intensity.apply(plane), plane_labels)
         for window in _windows(plane.shape, spec):
             values = np.array(labels_in(plane_labels[window]))
+            if values.max() == IGNORED:  # there is nothing to learn from it
+                continue
             indices = np.searchsorted(values, plane_labels[window]).astype(np.uint8 if len(values) <= 256 else np.int32)
             image = store.put(model_input(plane[window], rest, spec))
             samples.append(Sample(image, store.put(indices if spec.tiled else _resized(indices, spec.size)), values))

@@ -83,7 +83,7 @@ def survey(
     return Survey(
         {name: [file.pair for file in case] for name, case in cases.items()},
         per,
-        _classes([file.mask for file in files], spec, labels),
+        _classes(files, spec, labels),
         all(known >= needed for known, needed in axes),
         [str(pair.image.case) for pair in pairs if pair not in kept],
     )
@@ -118,17 +118,33 @@ def _cases(
     return dict(volumes), f"patient volume (grouped {grouping.how})" if has_patients else "volume of numbered slices"
 
 
-def _classes(masks: list[MaskFacts], spec: ImageSpec, labels: Labels | None) -> list[tuple[int, ...]]:
+def _classes(files: Sequence[_File], spec: ImageSpec, labels: Labels | None) -> list[tuple[int, ...]]:
+    masks, names = [file.mask for file in files], files[0].pair.legend.names
     present = {value for mask in masks for value in mask.values} - {0}
     if task_of(spec).numbers_objects:
-        check_numbered(masks, labels)
+        check_numbered([file.pair for file in files], masks, labels)
         return []
+    if labels is None and names and present <= names.keys():
+        by_name = [tuple(v for v, name in names.items() if name.casefold() == own.casefold()) for own in spec.classes]
+        if present <= {value for values in by_name for value in values}:
+            return by_name
+        # Outlines have no values of their own that could match the model's.
+        if any(file.pair.annotations[0].drawing for file in files) and max(len(present), len(spec.classes)) > 1:
+            raise InputError(
+                f"The outlines have the classes {listing(names[value] for value in sorted(present))}, and the model "
+                f"{listing(spec.classes)}. Say which count for each, as in "
+                f"--labels {spec.classes[0]}={names[min(present)]}."
+            )
+        if len(present) == len(spec.classes) == 1:
+            return [tuple(present)]
     numbered: list[tuple[int, ...]] = [(number,) for number in range(1, len(spec.classes) + 1)]
     if labels is None and spec.labels and not present.isdisjoint(value for values in spec.labels for value in values):
         return list(spec.labels)
     if labels is None and present <= set(range(len(numbered) + 1)):
         return numbered
-    classes = picked_classes(labels, {0, *present}) if labels else find_classes([*masks, MaskFacts([0])], None)
+    classes = (
+        picked_classes(labels, {0, *present, *names}, names) if labels else find_classes([*masks, MaskFacts([0])], None)
+    )
     if len(classes) != len(spec.classes):
         raise InputError(
             f"The masks hold the labels {shown(present)}, and the model outlines {', '.join(spec.classes)}. "

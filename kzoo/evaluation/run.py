@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from kzoo.core.atomic import AnyPath
 from kzoo.core.messages import log
 from kzoo.core.workers import Progress, overlapped
 from kzoo.data.labels import Labels, class_numbers
-from kzoo.data.pairing import find_pairs
+from kzoo.data.legend import IGNORED
+from kzoo.data.pairing import Folder, Ignore, pairs_in, scored_pairs
 from kzoo.data.training_cases import TrainingCases
 from kzoo.engine.opening import EngineName, open_model
 from kzoo.evaluation.cases import survey
@@ -24,10 +24,12 @@ from kzoo.tasks import task_of
 
 
 def evaluate(
-    folder: AnyPath,
+    folder: Folder,
     preset: Any,
     *,
     labels: Labels | None = None,
+    ignore: Ignore = (),
+    sparse: bool = False,
     group_by: str | None = None,
     channels: Channels | None = None,
     spacing: float | Sequence[float] | None = None,
@@ -41,7 +43,8 @@ def evaluate(
     """Scores a model on a labelled folder: per volume where the files are scans, otherwise per image.
 
     Args:
-        folder: The images and masks. `labels`, `group_by` and `channels` are as in `kzoo.data.from_folder`.
+        folder: The images and their masks or outlines, of which only the folder's own test set is scored if it has
+            one. It, `labels`, `ignore`, `sparse`, `group_by` and `channels` are as in `kzoo.data.from_folder`.
         preset: A preset's name, folder or Hub address; a `.keras` file; or any Keras model from
             `(batch, height, width, channels)` in 0..255 to probabilities.
         spacing: As in `segment`. Distances are in millimetres if every case has one, else in pixels.
@@ -59,7 +62,8 @@ def evaluate(
         (2, 'image')
         >>> report = evaluation.save("scores/")
     """
-    pairs, model = find_pairs(folder, channels), open_model(preset, engine)
+    pairs = scored_pairs(pairs_in(folder, channels, labels=labels, ignore=ignore, sparse=sparse))
+    model = open_model(preset, engine)
     spec, task = model.spec, task_of(model.spec)
     trained_on = TrainingCases() if include_trained else model.training_cases
     found = survey(
@@ -71,7 +75,11 @@ def evaluate(
         results, truths = [], []
         for pair in found.cases[name]:
             scan, values = pair.read(spec, channels)
-            results.append(network.segment(scan, spacing=spacing, **options))
+            result = network.segment(scan, spacing=spacing, **options)
+            if values.min() == IGNORED:  # such pixels count as background in both
+                result = replace(result, objects=result.objects.with_mask(result.objects.mask * (values != IGNORED)))
+                values = np.maximum(values, 0)
+            results.append(result)
             values = values if task.numbers_objects else class_numbers(values, found.classes)
             truths.append(task.annotated(values, spec.classes, scan.is_volume))
         predicted = Objects.stacked([result.objects for result in results]).cleaned(largest)

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kzoo.batch.folder import OutputFolder
-from kzoo.batch.keeping import Writer
 from kzoo.core.atomic import AnyPath, write_text
 from kzoo.objectives.scores import BOTH_EMPTY, DISTANCES, FALSE_ALARM, MISSED
+from kzoo.records.keeping import Writer
 from kzoo.report.page import Case, write_report
 from kzoo.report.views import View
 from kzoo.tasks import Regions, Task

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from kzoo.core.atomic import AnyPath
 from kzoo.core.errors import PresetError, listing
 from kzoo.core.spec import ImageSpec, default_classes
@@ -63,6 +65,11 @@ def _fill(model: Segmenter, preset: Preset, has_new_head: bool) -> None:
     if has_new_head:
         head = [name for name in variables if name.startswith("head/") and "/hidden" not in name]
         weights |= {name: variables[name].numpy() for name in head}
+    if (before := len(preset.config.spec.channels)) != model.channels:
+        for name, variable in variables.items():
+            if name in weights and len(variable.shape) == 4 and weights[name].shape[2] == before != variable.shape[2]:
+                # Equal channels then give what a grey image gave before.
+                weights[name] = np.repeat(weights[name].sum(2, keepdims=True) / model.channels, model.channels, 2)
     shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
     if misfits := sorted({name for name, _ in shapes.items() ^ {(n, w.shape) for n, w in weights.items()}}):
         raise PresetError(f"{preset.weights}: does not fit {preset.config.architecture} at {listing(misfits, 4)}")

@@ -57,7 +57,9 @@ def summarise(features: np.ndarray, patients: Sequence[str]) -> FeatureSummary:
         held_out = [_distances(_gaussian(features[folds != fold]), features[folds == fold]) for fold in set(folds)]
         usual = max(float(np.quantile(np.concatenate(held_out), _FAMILIAR_SHARE)), usual)
     limit = usual * (1 + 2 / len(names))  # a few patients show only a part of what is usual
-    return FeatureSummary(width=features.shape[1], rows=base64.b64encode(rows.astype("<f2")).decode(), limit=limit)
+    return FeatureSummary(
+        width=features.shape[1], rows=base64.b64encode(rows.astype("<f2").tobytes()).decode(), limit=limit
+    )
 
 
 def _gaussian(features: np.ndarray) -> np.ndarray:

@@ -86,7 +86,7 @@ class Network(ABC):
         novelty = novelty_of(summary, joined(prediction.features)) if summary and prediction.features else None
         objects = task.decode(outputs, self.spec.classes, scan.is_volume, scan.grid)
         objects = objects.cleaned(largest, min_area, fill_holes)
-        return Segmentation(scan, intensity, task, outputs, objects, previews, unit, novelty)
+        return Segmentation(scan, intensity, objects, unit, previews, task=task, outputs=outputs, novelty=novelty)
 
     def attention_maps(
         self, image: Any, *, channels: Channels | None = None, tiled: bool | None = None

@@ -93,7 +93,7 @@ def is_anti_aliased(values: np.ndarray) -> bool:
     if ((brightest == cv2.erode(rows, kernel)) & is_grey).any():
         return False
     if len(levels) > _FEW_LEVELS:
-        return True
+        return bool(is_grey.any())  # or else they are classes, beside a white that marks what to ignore
     # Thin classes fill no area either, but they keep their value from one pixel to the next.
     varies = brightest != cv2.erode(np.where(rows > 0, rows, np.uint8(255)), kernel)
     return all(16 < level < 240 for level in levels[1:-1]) and bool(varies[is_grey].mean() > 0.5)

@@ -23,7 +23,7 @@ from kzoo.io.tiff.sets import find_tiff_sets
 TIFF_SUFFIXES = (".ome.tiff", ".ome.tif", ".tiff", ".tif", ".btf")
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
 _IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, *TIFF_SUFFIXES, *NIFTI_SUFFIXES)
-_DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 _MASK_ENDING = re.compile(r"([_\-. ](masks?|segmentation|seg|lesion|label|gt)|-d)$", re.IGNORECASE)
 _LAST_WORD = re.compile(r"[^_\-. /]*$")
 MASK_FOLDERS = frozenset({"mask", "masks", "label", "labels", "labelstr", "labelsts", "annotations", "gt"})
@@ -101,7 +101,7 @@ def folded(name: str) -> str:
 
 def suffix_of(path: Path) -> str:
     """The known suffix that the name ends in, in lower case, or ""."""
-    return next((known for known in (*_IMAGE_SUFFIXES, *_DICOM_SUFFIXES) if path.name.lower().endswith(known)), "")
+    return next((known for known in (*_IMAGE_SUFFIXES, *DICOM_SUFFIXES) if path.name.lower().endswith(known)), "")
 
 
 def source_of(path: Path, folder: PurePosixPath = PurePosixPath()) -> Source:  # noqa: B008

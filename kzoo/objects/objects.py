@@ -82,6 +82,13 @@ class Objects:
         return cls(names, _rings=rings, _numbers=numbers)
 
     @classmethod
+    def from_numbered(cls, instances: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> "Objects":
+        """The objects of a `(slices, height, width)` label image, where `labels[number]` is each one's class."""
+        traced = [trace_rings(plane) for plane in instances]
+        by_class = [rings.relabelled(labels[rings.labels]) for rings in traced]
+        return cls.from_rings(by_class, dict(enumerate(names, 1)), [rings.object_labels for rings in traced])
+
+    @classmethod
     def stacked(cls, parts: Sequence["Objects"]) -> "Objects":
         """The objects of a volume whose slices were outlined one by one."""
         if len(parts) == 1:

@@ -8,12 +8,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kzoo.inference.result import Segmentation
+from kzoo.inference.outlined import Outlined
 from kzoo.report.overlay import LARGEST_SIDE, as_rgb, preview
 from kzoo.writing.colours import colour_of
 
 
-def plot_result(result: Segmentation, axes: Any, index: int) -> Any:
+def plot_result(result: Outlined, axes: Any, index: int) -> Any:
     """Draws one slice with its contours, on new axes if there are none."""
     if axes is None:
         from matplotlib import pyplot

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from kzoo.inference.result import Segmentation
+from kzoo.inference.outlined import Outlined
 from kzoo.io.intensity import resize
 from kzoo.io.pictures import encode_picture
 from kzoo.writing.colours import colour_of
@@ -18,7 +18,7 @@ def as_rgb(plane: np.ndarray) -> np.ndarray:
     return plane.take(np.minimum(range(3), plane.shape[-1] - 1), -1) if plane.shape[-1] != 3 else plane
 
 
-def preview(result: Segmentation, plane: np.ndarray, longest: int) -> np.ndarray:
+def preview(result: Outlined, plane: np.ndarray, longest: int) -> np.ndarray:
     """One of the result's slices as RGB, with no side above `longest`."""
     stride = max(max(plane.shape[:2]) // (2 * longest), 1)  # a slide is thinned first, to bound the memory
     shrink = min(longest / max(plane.shape[:2]), 1)
@@ -26,12 +26,12 @@ def preview(result: Segmentation, plane: np.ndarray, longest: int) -> np.ndarray
     return resize(as_rgb(result.intensity.apply(plane[::stride, ::stride])), *sides)
 
 
-def overlay_png(result: Segmentation) -> bytes:
+def overlay_png(result: Outlined) -> bytes:
     """The fullest slice with its contours, at a size for a notebook."""
     return bytes(encode_picture(overlay(result, result.fullest_slice, _NOTEBOOK_SIDE), ".png"))
 
 
-def overlay(result: Segmentation, index: int, longest: int = LARGEST_SIDE) -> np.ndarray:
+def overlay(result: Outlined, index: int, longest: int = LARGEST_SIDE) -> np.ndarray:
     """A stored slice with its contours."""
     picture = np.array(preview(result, result.scan.pixels[index], longest), order="C")
     contours = result.objects.rings[index]

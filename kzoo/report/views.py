@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from kzoo.contours import find_contours
-from kzoo.inference.result import Segmentation
+from kzoo.inference.outlined import Outlined
 from kzoo.io.intensity import resize
 from kzoo.io.pictures import encode_picture
 from kzoo.objects import Objects
@@ -20,7 +20,7 @@ _SIDE = 224
 _UNITS = 4  # of a path's coordinates in one pixel, so that they are short whole numbers
 
 
-def slice_views(result: Segmentation, truth: Objects | None = None) -> list[View]:
+def slice_views(result: Outlined, truth: Objects | None = None) -> list[View]:
     """A view of each upright slice. `truth` is on the scan's grid."""
     scan, views = result.scan, []
     for index, (plane, labels) in enumerate(

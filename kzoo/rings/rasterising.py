@@ -15,14 +15,20 @@ def pixel_runs(rings: "Rings", by_column: bool = False, numbers: np.ndarray | No
         numbers: The object of each outer ring. By default each is its own, counted from 0.
     """
     here, there = (ends[:, ::-1] if by_column else ends for ends in (rings.points, rings.following()))
-    first = np.ceil(np.minimum(here[:, 1], there[:, 1])).astype(np.intp)
-    counts = np.ceil(np.maximum(here[:, 1], there[:, 1])).astype(np.intp) - first
+    owners = rings.owners if numbers is None else numbers[rings.owners]
+    shape = rings.shape[::-1] if by_column else rings.shape
+    return runs_within(here, there, np.repeat(owners, np.diff(rings.offsets)), shape)
+
+
+def runs_within(here: np.ndarray, there: np.ndarray, owners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The same rows for the edges of closed rings, from `here` to `there`, in an image of this height and width."""
+    first = np.ceil(np.minimum(here[:, 1], there[:, 1])).clip(0, shape[0]).astype(np.intp)
+    counts = np.ceil(np.maximum(here[:, 1], there[:, 1])).clip(0, shape[0]).astype(np.intp) - first
     edges = np.repeat(np.arange(len(here)), counts)
     lines = np.arange(len(edges)) + (first - np.cumsum(counts) + counts)[edges]
     (x0, y0), (x1, y1) = here[edges].T, there[edges].T
-    crossings = np.ceil(x0 + (lines - y0) / (y1 - y0) * (x1 - x0)).astype(np.intp)
-    owners = rings.owners if numbers is None else numbers[rings.owners]
-    objects = np.repeat(owners, np.diff(rings.offsets))[edges]
+    crossings = np.ceil(x0 + (lines - y0) / (y1 - y0) * (x1 - x0)).clip(0, shape[1]).astype(np.intp)
+    objects = owners[edges]
     order = np.lexsort((crossings, lines, objects))
     enters, leaves = order[::2], order[1::2]
     return np.column_stack([objects[enters], lines[enters], crossings[enters], crossings[leaves]])

@@ -17,13 +17,14 @@ from kzoo.core.spec import ImageSpec
 from kzoo.data.batches import TrainingBatches, ValidationBatches
 from kzoo.data.labels import Labels
 from kzoo.data.object_masks import holds_objects, spec_for_objects
-from kzoo.data.samples import LabelledFolder, is_medical_volume, load_folder, spec_for, training_pairs
+from kzoo.data.pairing import Folder, Ignore, pairs_in, training_pairs
+from kzoo.data.samples import LabelledFolder, load_folder, spec_for
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.loading import build_model
 from kzoo.hub.own_images import record_images
 from kzoo.hub.preset import CONFIG, Preset
 from kzoo.hub.saving import check_destination
-from kzoo.io import Scan, read_scan
+from kzoo.io import Source, read_scan
 from kzoo.io.sources import OUTPUT_MARKER, Channels
 from kzoo.models import Segmenter
 from kzoo.models.registry import find_architecture, name_of
@@ -41,7 +42,7 @@ _LEAST_STEPS_PER_EPOCH = 12
 
 
 def train(
-    folder: AnyPath,
+    folder: Folder,
     out: AnyPath,
     *,
     preset: AnyPath | None = None,
@@ -52,6 +53,8 @@ def train(
     size: int | None = None,
     tiled: bool | None = None,
     labels: Labels | None = None,
+    ignore: Ignore = (),
+    sparse: bool = False,
     group_by: str | None = None,
     channels: Channels | None = None,
     restart: bool = False,
@@ -65,7 +68,8 @@ def train(
     It uses every GPU, in mixed precision. `out/training` gets the curves and the attention maps.
 
     Args:
-        folder: The images and masks. `labels`, `group_by` and `channels` are as in `kzoo.data.from_folder`.
+        folder: The images and their masks or outlines. It, `labels`, `ignore`, `sparse`, `group_by` and `channels`
+            are as in `kzoo.data.from_folder`.
         out: The preset folder to write.
         preset: The preset to fine-tune. Defaults to the Drosophila one, or `unet_nuclei` for label images.
         architecture: A class from `kzoo.models.architectures()`, or its name, to train instead.
@@ -85,11 +89,11 @@ def train(
     """
     out, recipe = Path(out), recipe or Recipe()
     _check_request(out, preset, architecture, restart)
-    pairs = training_pairs(folder, channels)
+    pairs = training_pairs(pairs_in(folder, channels, labels=labels, ignore=ignore, sparse=sparse))
     has_objects = (spec and spec.task == "instances") or holds_objects(pairs, labels)
     base = None if architecture else open_preset(preset or (OBJECTS_PRESET if has_objects else DEFAULT_PRESET))
     changes = {name: value for name, value in (("size", size), ("tiled", tiled)) if value is not None}
-    spec = spec or _default_spec(read_scan(pairs[0].image), base, channels)
+    spec = spec or _default_spec(pairs[0].image, base, channels, may_adapt=preset is None)
     spec = (spec_for_objects(spec) if has_objects else spec).replace(**changes)
     data = load_folder(
         pairs,
@@ -102,6 +106,8 @@ def train(
     )
     classes = len(data.spec.classes)
     arguments = {**(arguments or {}), "num_classes": classes + 1 if classes > 1 else 1}
+    if base and len(data.spec.channels) != len(base.config.spec.channels):
+        arguments["channels"] = len(data.spec.channels)
     if tiled and base and "scale" in base.config.arguments:
         arguments.setdefault("scale", 1.0)  # native resolution all the way in
     with all_devices() as devices:
@@ -142,11 +148,19 @@ def _check_request(out: Path, preset: AnyPath | None, architecture: Any, restart
         raise TrainingError(f"{out}: already holds a model. Choose another folder, or replace it with --restart.")
 
 
-def _default_spec(first: Scan, base: Preset | None, channels: Channels | None) -> ImageSpec:
+def _default_spec(first: Source, base: Preset | None, channels: Channels | None, may_adapt: bool) -> ImageSpec:
+    """The base's spec. A base that the user did not choose takes on the files' channels, where its own do not fit."""
+    own = spec_for(first, channels)
     if base is None:
-        return spec_for(first, channels)
-    spec = base.config.spec
-    return spec.replace(expects=ImageSpec().expects, volumetric=spec.volumetric or is_medical_volume(first))
+        return own
+    spec = base.config.spec.replace(expects=own.expects, volumetric=base.config.spec.volumetric or own.volumetric)
+    if may_adapt and not channels and own.channels != spec.channels:
+        try:
+            read_scan(first, spec)
+        except InputError:
+            if not spec.single_channel:  # for nuclei, the user names their stain instead
+                return spec.replace(channels=own.channels)
+    return spec
 
 
 def _settings(model: Segmenter, base: Preset | None, data: LabelledFolder, recipe: Recipe) -> dict[str, Any]:
@@ -180,7 +194,7 @@ def _fit(
         recipe.steps_per_epoch or max(batches.per_epoch, _LEAST_STEPS_PER_EPOCH),
         devices.share(recipe.batch_size),
     )
-    with_object = [sample for sample in data.train if sample.numbers.any()]
+    with_object = [sample for sample in data.train if sample.has_object]
     trainer = recipe.compiled(model, steps, pooled=len(with_object) < 0.75 * len(data.train))
     if jit_compile is not None:
         trainer.jit_compile = jit_compile

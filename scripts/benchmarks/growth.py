@@ -39,7 +39,7 @@ def _results(scale: int, folder: Path) -> Calls:
     field = inputs.many_objects(round(1024 * scale**0.5))
     scan = read_scan((255 * field).astype(np.uint8))
     task, outputs = Regions(), {"logits": special.logit(field.clip(1e-6, 0.999))[None, ..., None]}
-    result = Segmentation(scan, Intensity.of(scan), task, outputs, task.decode(outputs, ["cell"]))
+    result = Segmentation(scan, Intensity.of(scan), task.decode(outputs, ["cell"]), task=task, outputs=outputs)
 
     def plot() -> None:
         result.plot((figure := matplotlib.figure.Figure()).subplots())

@@ -80,7 +80,7 @@ def test_several_classes_have_contours_that_fill_back_to_the_mask(rng):
         np.float32(np.round(ndimage.gaussian_filter(rng.normal(size=(1, 20, 30, 3)), (0, 1, 1, 0)), 1)),
     )
     task, outputs = Regions(), {"logits": logits}
-    result = Segmentation(scan, Intensity.of(scan), task, outputs, task.decode(outputs, ("a", "b")))
+    result = Segmentation(scan, Intensity.of(scan), task.decode(outputs, ("a", "b")), task=task, outputs=outputs)
     np.testing.assert_array_equal([result.contours.to_mask(), result.probability.argmax(-1)], [result.mask] * 2)
     assert {row["class"] for row in result.measure()} == {"a", "b"} and 0 < result.confidence < 0.6
 

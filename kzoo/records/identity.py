@@ -4,6 +4,7 @@ import hashlib
 import os
 from typing import Annotated, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from kzoo.io import Source
@@ -49,6 +50,16 @@ def content_of(source: Source) -> str:
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
     return fingerprint([sorted(digests), source.frames])
+
+
+def labels_digest(labels: np.ndarray, as_objects: bool) -> str:
+    """The same for the same `(slices, height, width)` classes, or for the same objects under any numbers."""
+    digest = hashlib.sha256()
+    for plane in labels:
+        parts = (plane > 0, plane[1:] != plane[:-1], plane[:, 1:] != plane[:, :-1]) if as_objects else (plane,)
+        for part in parts:
+            digest.update(np.packbits(part).data if as_objects else np.ascontiguousarray(part, np.uint8).data)
+    return digest.hexdigest()[:32]
 
 
 def fingerprint(value: object) -> str:

@@ -2,17 +2,19 @@
 
 import hashlib
 import json
-from pathlib import Path
+import os
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kzoo.batch.identity import Origin
-from kzoo.batch.keeping import RelativePath, Written, digest_of
 from kzoo.core.atomic import write_bytes, write_text
 from kzoo.core.messages import log
-from kzoo.io.sources import folded
+from kzoo.io.sources import Source, folded
+from kzoo.records.identity import Origin
+from kzoo.records.keeping import RelativePath, Written, digest_of
 
+EARLIER = "earlier"  # the subfolder for what has had to make way
 Findings: TypeAlias = dict[str, Any]  # an input's `rows` of the table, and its `totals` and `views` in the report
 
 
@@ -28,6 +30,10 @@ class Record(BaseModel):
         findings: The SHA-256 of its findings, which are large and so are in a file of their own.
         is_gone: Whether the input has left its folder, or has been replaced by another.
         is_set_aside: Whether its files have moved to `earlier/`, to free their name.
+        files: Its input's files, from the output folder, by the channel that they hold or else under "".
+        classes: Those of the model, whose `task` this is too.
+        outlined: The `labels_digest` of what the model outlined.
+        correction: Stands for the edited files that the findings were taken from, if they were.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -43,10 +49,40 @@ class Record(BaseModel):
     findings: str = ""
     is_gone: bool = False
     is_set_aside: bool = False
+    files: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    task: str = "regions"
+    outlined: str = ""
+    correction: str = ""
+
+    def source(self, out: Path) -> Source:
+        """Its input: where it was, or beside the output folder as before, if the two have moved together."""
+        name, parts = PurePosixPath(self.name), {}
+        files = self.files or {"": self.origin.paths[:1]}
+        for (channel, paths), first in zip(files.items(), self.origin.paths, strict=False):
+            moved = tuple(Path(os.path.normpath(out.absolute() / path)) for path in paths)
+            stayed = tuple(Path(first).parent / Path(path).name for path in paths)
+            parts[channel] = Source(name, moved if moved[0].exists() else stayed, frames=self.origin.frames)
+        return parts.get("") or Source(name, tuple(file for part in parts.values() for file in part.files), parts)
 
     def but(self, **changes: Any) -> "Record":
         """A copy with some fields changed."""
         return self.model_copy(update=changes)
+
+
+def records_folder(out: Path, command: str) -> Path:
+    """The hidden subfolder in which a command keeps its records."""
+    return out / f".kzoo-{command}"
+
+
+def files_of(source: Source, out: Path) -> dict[str, tuple[str, ...]]:
+    """A source as a record's `files`."""
+
+    def from_out(file: Path) -> str:
+        # On Windows there is no relative path to another drive.
+        return os.path.relpath(file, out) if file.absolute().drive == out.absolute().drive else str(file.absolute())
+
+    return {channel: tuple(map(from_out, part.files)) for channel, part in (source.parts or {"": source}).items()}
 
 
 class Ledger:
@@ -65,6 +101,11 @@ class Ledger:
     def records(self) -> list[Record]:
         """Every record, in no particular order."""
         return [record for path in self._folder.glob("[0-9a-f]*.json") if (record := self._load(path))]
+
+    def peek(self) -> list[Record]:
+        """The same with those of kzoo 0.1, and without changing the folder."""
+        paths = self._folder.glob("[0-9a-f]*.json")
+        return [record for path in paths if (record := self._load(path) or self._upgrade(path, saves=False))]
 
     def _load(self, path: Path) -> Record | None:
         try:
@@ -112,7 +153,7 @@ class Ledger:
             )
         return records
 
-    def _upgrade(self, path: Path) -> Record | None:
+    def _upgrade(self, path: Path, saves: bool = True) -> Record | None:
         """Version 1 kept no hashes, so none of its files is known to be unedited. Its rows stay in the table."""
         try:
             old = json.loads(path.read_bytes())
@@ -121,6 +162,8 @@ class Ledger:
             record = Record.model_validate({"name": old["name"], "input": shown, "origin": origin, "outputs": outputs})
             if "format_version" in old or self._path(record.name) != path:
                 return None
+            if not saves:
+                return record
             if "signature" in old:
                 findings = {"rows": list(map(dict, old["rows"])), "totals": dict(old["totals"]), "views": old["views"]}
                 record = record.but(findings=self.write_findings(record.name, findings))

@@ -77,9 +77,9 @@ def distances(bench: Bench) -> Iterator[Row]:
 
 
 def compiled(bench: Bench) -> Iterator[Row]:
-    """An image through OpenVINO in float32, against the peer U-Net in the same runtime and settings."""
+    """An image through OpenVINO, against the peer U-Net there, in bfloat16 if the processor has that."""
     bench.peer("export", str(bench.scratch / "peer.onnx"))
-    peer = CompiledGraph((bench.scratch / "peer.onnx").read_bytes, bench.scratch, "peer")
+    peer = CompiledGraph((bench.scratch / "peer.onnx").read_bytes, bench.scratch, "peer", bfloat16=True)
     batch = inputs.images(8).astype(np.uint8)
     planes = np.ascontiguousarray(batch.transpose(0, 3, 1, 2))
     for name in REGION_PRESETS:
@@ -150,9 +150,9 @@ def nuclei(bench: Bench) -> Iterator[Row]:
     """An H&E file to its label image, against StarDist; and the measurements, against scikit-image's."""
     if not bench.stardist:
         return
-    (python, trained, image), engine = bench.stardist, kzoo.load_engine("unet_nuclei")
+    (python, trained, image), engine = bench.stardist, kzoo.load_engine("unet_nuclei_he")
     peer = job(python, "stardist_peer", "file_to_labels", trained, image)
-    yield Row("unet_nuclei", seconds(lambda: engine.segment(image).instances, 5), peer)
+    yield Row("unet_nuclei_he", seconds(lambda: engine.segment(image).instances, 5), peer)
     result = engine.segment(image)
     shape = ("area", "perimeter", "centroid", "bbox", "feret_diameter_max", "eccentricity", "solidity")
     wanted = (*shape, "axis_major_length", "axis_minor_length", "intensity_mean", "intensity_min", "intensity_max")

@@ -1,6 +1,8 @@
 """Makes a finished run of `train_nuclei.py` a built-in preset, with its scores on the test splits.
 
 python scripts/package_nuclei.py unet_nuclei DATA/objects RUNS
+
+Run `finish_presets.py` afterwards.
 """
 
 import argparse
@@ -18,7 +20,8 @@ from kzoo.io import read_scan
 
 def trained_model(name: str, runs: Path) -> kzoo.models.Segmenter:
     """The run's averaged weights, in float32."""
-    model = kzoo.models.SlimUNet(imagenet=False, spec=SPEC.replace(expects=FACTS[name].expects))
+    spec = SPEC.replace(expects=FACTS[name].expects, least_score=FACTS[name].least_score)
+    model = kzoo.models.SlimUNet(imagenet=False, spec=spec)
     weights = load_file(runs / name / "weights.safetensors")
     for path, variable in model.named_weights().items():
         variable.assign(weights[path])

@@ -85,14 +85,14 @@ def starting_model(recipe: Recipe, runs: Path) -> SlimUNet:
     return model
 
 
-def validate(predict: Callable[[np.ndarray], tf.Tensor], samples: list[Sample]) -> dict[str, float]:
+def validate(predict: Callable[[np.ndarray], tf.Tensor], samples: list[Sample], least_score: float) -> dict[str, float]:
     """Each set's average precision, with every image at its true scale."""
     scores: dict[str, list[float]] = {}
     for sample in samples:
         zoom = WORKING_DIAMETER / sample.diameter
         method = cv2.INTER_LINEAR if zoom > 1 else cv2.INTER_AREA
         heads = predict(cv2.resize(sample.image, None, fx=zoom, fy=zoom, interpolation=method)).numpy()
-        overlaps = Overlaps.of(sample.labels, decode_instances(heads, sample.labels.shape)[0])
+        overlaps = Overlaps.of(sample.labels, decode_instances(heads, sample.labels.shape, least_score)[0])
         scores.setdefault(f"{sample.source} AP50", []).append(overlaps.matches().average_precision)
         scores.setdefault(f"{sample.source} AJI", []).append(overlaps.aggregated_jaccard())
         scores.setdefault(f"{sample.source} mean AP", []).append(overlaps.mean_average_precision())
@@ -143,7 +143,8 @@ def train(name: str, data: Path, runs: Path) -> None:
             update_average()
         is_last = progress.step == recipe.steps
         if is_last or progress.step % SAVE_EVERY == 0:
-            scores = validate(predict, validation) if is_last or progress.step % VALIDATE_EVERY == 0 else {}
+            is_due = is_last or progress.step % VALIDATE_EVERY == 0
+            scores = validate(predict, validation, FACTS[name].least_score) if is_due else {}
             weights = {path: variable.numpy() for path, variable in average.named_weights().items()}
             write_bytes(runs / name / "weights.safetensors", save(weights))
             progress.save(loss=float(np.mean(losses)), **scores)

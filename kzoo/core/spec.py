@@ -34,6 +34,7 @@ class ImageSpec(Record):
         stand_in: The channel that is copied in place of a missing one, if any.
         single_channel: The name by which one channel of a file is picked, to be taken as grey.
         unit: Of the measurements, where the spacing is known.
+        least_score: In the instances task, objects that score less are left out.
         scaling: The rule that brings intensities to 0..255; see `kzoo.io.Intensity`.
         volumetric: Whether the images are slices of scans, so that a patient's slice files form a volume.
             By default, whether there is a stand-in, which only scans with several sequences have.
@@ -52,6 +53,7 @@ class ImageSpec(Record):
     stand_in: str | None = None
     single_channel: str | None = None
     unit: Literal["mm", "um"] = "mm"
+    least_score: Annotated[float, Field(ge=0.5, le=1)] = 0.75
     scaling: Scaling = "auto"
     volumetric: bool = Field(default_factory=lambda fields: fields.get("stand_in") is not None)
     expects: str = "images like those it was trained on"

@@ -5,12 +5,10 @@ from kzoo.tasks.instances import Instances
 from kzoo.tasks.regions import Regions
 from kzoo.tasks.task import Outputs, Task
 
-_TASKS: dict[str, Task] = {"regions": Regions(), "instances": Instances()}
-
 
 def task_of(spec: ImageSpec) -> Task:
     """The task that a spec names."""
-    return _TASKS[spec.task]
+    return Instances(spec.least_score) if spec.task == "instances" else Regions()
 
 
 __all__ = ["Instances", "Outputs", "Regions", "Task", "task_of"]

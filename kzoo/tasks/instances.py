@@ -1,6 +1,7 @@
 """The instances task: objects of one class that may touch, each with its own number."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,17 @@ from kzoo.tasks.task import Grid, Outputs, Task
 _CLEARANCE = 0.01  # keeps a point off a pixel's centre
 
 
+@dataclass(frozen=True)
 class Instances(Task):
     """Five heads, from which each pixel votes for its object's centre; see `kzoo.instances.heads`.
 
     Images are resized so that their objects have the size that the network knows. A stack's objects are per slice.
+
+    Attributes:
+        least_score: Objects that score less are left out.
     """
+
+    least_score: float = 0.75
 
     numbers_objects = True
     scores = ("ap50", "mean_ap", "f1", "panoptic_quality", "aji", "count_error", "absolute_count_error", "dice")
@@ -73,7 +80,7 @@ class Instances(Task):
         size = height, width
         planes, scores, so_far = [], [], 0
         for plane in heads:
-            labels, own = decode_instances(plane, size)
+            labels, own = decode_instances(plane, size, self.least_score)
             planes.append(np.add(labels, so_far, out=labels, where=labels > 0) if so_far else labels)
             scores.append(own)
             so_far += len(own)

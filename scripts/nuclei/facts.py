@@ -19,7 +19,7 @@ _ENCODER = "The encoder started from timm's ImageNet ResNet18 (Apache-2.0)."
 _LIMITS = (
     "It runs at one scale for each file, so it can miss or split nuclei far from the typical size.",
     "It works slice by slice, and does not join objects in 3D or follow them in time.",
-    "It finds objects in pictures that have no nuclei.",
+    "It misses nuclei under a strong brown stain, and can find objects in pictures that have no nuclei.",
     "It outlines nuclei, not whole cells, and gives each pixel to one nucleus where they overlap.",
 )
 
@@ -28,6 +28,7 @@ class Facts(NamedTuple):
     sets: tuple[str, ...]
     expects: str
     provenance: Provenance
+    least_score: float = 0.75
 
 
 FACTS = {
@@ -39,7 +40,7 @@ FACTS = {
             training_data=f"{_OPEN_SETS} {_ENCODER}",
             license="cc-by-4.0",
             terms="The data allows commercial use: CC0, and CC BY 4.0 with credit to Naylor et al.",
-            limits=(*_LIMITS, "It saw little H&E, and misses nuclei under a strong brown stain."),
+            limits=(*_LIMITS, "It saw little H&E. For that, unet_nuclei_he is better."),
         ),
     ),
     "unet_nuclei_he": Facts(
@@ -47,10 +48,12 @@ FACTS = {
         "nuclei in an H&E section, from 6 to 150 pixels across",
         Provenance(
             description="Outlines and counts nuclei in H&E sections, also where they touch.",
-            training_data=f"H&E images from MoNuSeg (Kumar et al.; CC BY-NC 4.0). {_OPEN_SETS} {_ENCODER}",
+            training_data=f"H&E images from MoNuSeg (Kumar et al.; CC BY-NC 4.0). {_OPEN_SETS} Nine of scikit-image's "
+            f"CC0 and public-domain photographs, as pictures without nuclei. {_ENCODER}",
             license="cc-by-nc-4.0",
             terms="Non-commercial: part of the data, and so the weights, are under CC BY-NC 4.0.",
             limits=_LIMITS,
         ),
+        least_score=0.6,
     ),
 }

@@ -1,0 +1,80 @@
+"""Adds to built-in presets what is measured from their weights. Run it whenever those change.
+
+That is the summary of the training data, which tells unfamiliar inputs, and whether the scores hold in bfloat16.
+It needs a processor with bfloat16. It prints how many test images of each set are then taken for unfamiliar.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from nuclei.facts import FACTS as NUCLEI_FACTS
+from preset_facts import FACTS
+
+import kzoo
+from kzoo.core.atomic import write_text
+from kzoo.data.samples import load_folder
+from kzoo.engine.compiled import Engine
+from kzoo.hub.card import model_card
+from kzoo.hub.catalogue import BUILT_IN, open_preset
+from kzoo.hub.preset import CARD, METADATA, Preset
+from kzoo.training.familiar import summary_of
+
+SETS = {name: [facts.data] for name, facts in FACTS.items()} | {
+    name: [f"objects/{one}" for one in facts.sets] for name, facts in NUCLEI_FACTS.items()
+}
+OTHER_SETS = ("objects/usiigaci", "tasks/drive", "tasks/wbc", "tasks/acdc", "tasks/fuseg")
+MOST_LOSS = 0.002  # of the main score, in bfloat16
+MOST_TILES, MOST_OTHERS = 1536, 20
+
+
+def changed(preset: Preset, **changes: Any) -> Preset:
+    return replace(preset, provenance=preset.provenance.model_copy(update=changes))
+
+
+def holds_in_bfloat16(preset: Preset, tests: list[Path]) -> bool:
+    score = "dice" if preset.config.spec.task == "regions" else "ap50"
+    exact, rounded = (
+        [kzoo.evaluate(test, Engine(changed(preset, holds_in_bfloat16=use))).mean(score) for test in tests]
+        for use in (False, True)
+    )
+    print(f"  {score} in float32 {np.round(exact, 4)}, in bfloat16 {np.round(rounded, 4)}")
+    return bool(np.max(np.subtract(exact, rounded)) <= MOST_LOSS)
+
+
+def finish(name: str, data: Path) -> None:
+    preset = changed(open_preset(name), features=None)
+    preset = changed(preset, holds_in_bfloat16=holds_in_bfloat16(preset, [data / one / "test" for one in SETS[name]]))
+    samples = []
+    for one in SETS[name]:
+        samples += load_folder(kzoo.data.find_pairs(data / one / "train"), preset.config.spec).train
+    provenance = changed(preset, features=summary_of(Engine(preset), samples, MOST_TILES)).provenance
+    write_text(BUILT_IN / name / METADATA, provenance.model_dump_json(indent=1) + "\n")
+    write_text(BUILT_IN / name / CARD, model_card(preset.config, provenance))
+
+
+def print_flagged(name: str, data: Path) -> None:
+    """All of a preset's own test images, and a spread of each other set's."""
+    engine, shares = kzoo.load_engine(name), {}
+    for one in dict.fromkeys((*(one for sets in SETS.values() for one in sets), *OTHER_SETS)):
+        pairs = kzoo.data.find_pairs(data / one / "test")
+        pairs = pairs if one in SETS[name] else pairs[:: -(-len(pairs) // MOST_OTHERS)]
+        shares[one] = np.mean([engine.segment(pair.image).unfamiliar for pair in pairs])
+    print("  unfamiliar:", ", ".join(f"{Path(one).name} {share:.1%}" for one, share in shares.items()), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="holds SET/train and SET/test for each data set")
+    parser.add_argument("--only", nargs="+", choices=SETS, default=list(SETS))
+    options = parser.parse_args()
+    for name in options.only:
+        print(name)
+        finish(name, options.data)
+        print_flagged(name, options.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -20,7 +20,7 @@ from kzoo.engine.compiled import Engine
 from kzoo.hub.card import model_card
 from kzoo.hub.catalogue import BUILT_IN, open_preset
 from kzoo.hub.preset import CARD, METADATA, Preset
-from kzoo.training.familiar import summary_of
+from kzoo.training.finishing import summary_of
 
 SETS = {name: [facts.data] for name, facts in FACTS.items()} | {
     name: [f"objects/{one}" for one in facts.sets] for name, facts in NUCLEI_FACTS.items()

@@ -46,7 +46,7 @@ def test_a_blank_slide_gives_no_contour(name, rng):
 
 
 def test_presets_stay_small():
-    assert sum(path.stat().st_size for path in BUILT_IN.rglob("*") if path.is_file()) < 45e6
+    assert sum(path.stat().st_size for path in BUILT_IN.rglob("*") if path.is_file()) < 50e6
 
 
 @every_preset

@@ -15,9 +15,14 @@ Folder = Annotated[Path, Argument(help="Images with their masks or outlines; or 
 def train(
     folder: Folder,
     out: Annotated[Path | None, Option(help="The preset folder to write. Default: FOLDER's name plus _model.")] = None,
-    preset: Annotated[str | None, Option(help="The preset to fine-tune. Default: unet_cbam_mlp_drosophila.")] = None,
+    preset: Annotated[
+        str | None, Option(help="The preset to fine-tune. Default: the embryo one, or unet_nuclei.")
+    ] = None,
     architecture: Annotated[
         str | None, Option(help="Train CBAMUNet, SlimUNet, ChanVeseAttentionUNet, AttentionUNet or UNet instead.")
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(help="How long to train, in place of --epochs. Default: 5 for touching objects on a CPU.")
     ] = None,
     epochs: Annotated[int | None, Option(help="Default: 20.")] = None,
     steps_per_epoch: Annotated[int | None, Option(help="Default: one pass, and at least 12.")] = None,
@@ -40,6 +45,7 @@ def train(
     if batch_size != 1:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     given = {
+        "minutes": minutes,
         "epochs": epochs,
         "steps_per_epoch": steps_per_epoch,
         "batch_size": batch_size,

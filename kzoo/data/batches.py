@@ -34,6 +34,7 @@ class TrainingBatches:
     Args:
         object_weight: How many times likelier a sample with an object is drawn than one without.
             With 1, an epoch shows each sample once.
+        crop: For a tiled spec, the side of the crops if that is to be less than a tile's.
     """
 
     def __init__(
@@ -43,13 +44,15 @@ class TrainingBatches:
         augment: Augmentation | bool,
         seed: int,
         object_weight: float = 1,
+        crop: int | None = None,
     ) -> None:
         if batch_size < 1:
             raise InputError(f"`batch_size` must be at least 1. Received: {batch_size}")
         if isinstance(augment, bool):
             augment = _usual_augmentation(data) if augment else Augmentation.none()
         self.data, self.batch_size, self.augment, self.seed = data, batch_size, augment, seed
-        crops = [-(-int(np.prod(sample.mask.shape)) // data.spec.size**2) for sample in data.train]
+        self.spec = data.spec.replace(size=min(crop, data.spec.size)) if crop else data.spec
+        crops = [-(-int(np.prod(sample.mask.shape)) // self.spec.size**2) for sample in data.train]
         self._pool = np.repeat(np.arange(len(crops)), crops)
         self._odds = np.array([object_weight if data.train[i].has_object else 1.0 for i in self._pool])
         self.per_epoch = -(-len(self._pool) // batch_size)
@@ -76,7 +79,7 @@ class TrainingBatches:
 
     def _varied(self, sample: int, step: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
         image, labels = self.data.train[sample].read()
-        return self.augment(image, labels, np.random.default_rng([self.seed, 1, step, slot]), self.data.spec)
+        return self.augment(image, labels, np.random.default_rng([self.seed, 1, step, slot]), self.spec)
 
 
 class ValidationBatches:

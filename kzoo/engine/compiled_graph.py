@@ -57,8 +57,7 @@ class CompiledGraph:
         """OpenVINO's own cache is not used, because it runs a damaged file without a word."""
         openvino = import_openvino()
         core = openvino.Core()
-        # OpenVINO's own choice shows whether the processor has bfloat16. Left alone, it would take float16 on Arm.
-        bfloat16 = bfloat16 and core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
+        bfloat16 = bfloat16 and has_bfloat16(core)  # left alone, OpenVINO would also take float16 on Arm
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32"}
         processor = [core.get_property("CPU", name) for name in _CPU_PROPERTIES]
         key = cache_key(key, openvino.get_version(), processor, settings)
@@ -79,6 +78,12 @@ class CompiledGraph:
             return self._idle.get_nowait()
         except queue.Empty:
             return self._compiled.create_infer_request()
+
+
+def has_bfloat16(core: Any = None) -> bool:
+    """Whether this processor has instructions for bfloat16, which OpenVINO then prefers."""
+    openvino = import_openvino()
+    return bool((core or openvino.Core()).get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16)
 
 
 def import_openvino() -> ModuleType:

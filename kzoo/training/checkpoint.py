@@ -106,6 +106,15 @@ class Checkpoint(keras.callbacks.Callback):
             variable.assign(self.best[name])
 
 
+def saved_settings(path: Path) -> dict[str, Any]:
+    """The settings of the unfinished run in a checkpoint, if there is a sound one."""
+    try:
+        with safe_open(path, "numpy") as saved:
+            return json.loads(saved.metadata()["state"])["settings"]
+    except (FileNotFoundError, SafetensorError):  # resuming names the damage
+        return {}
+
+
 def _scores(logs: dict[str, Any]) -> dict[str, float]:
     """The total loss and the Dice, without the output's name that Keras adds in a model with several."""
     scores = {name: float(logs[name]) for name in ("loss", "val_loss") if name in logs}

@@ -12,6 +12,7 @@ from kzoo.models.optimizer import default_optimizer, watching_every_replica
 from kzoo.objectives.losses import GateLoss
 from kzoo.tasks import task_of
 
+USUAL_EPOCHS = 20
 _WARM_UP = 0.04  # of the run
 
 
@@ -20,7 +21,7 @@ class Recipe:
     """How to train.
 
     Attributes:
-        epochs: Each ends with validation and a checkpoint.
+        epochs: Each ends with validation and a checkpoint. The default is 20.
         steps_per_epoch: By default one pass over the data, and at least 12 steps.
         batch_size: Over all devices together.
         learning_rate: The peak of a warm-up and cosine decay.
@@ -32,13 +33,15 @@ class Recipe:
         object_weight: How many times likelier a sample with an object is drawn than one without.
         freeze: Layers whose names start with any of these are not trained. `"encoder"` stands for all of its layers.
         seed: Fixes the split, the first weights, the order and the augmentation.
+        minutes: How long the run should take, in place of `epochs` and `steps_per_epoch`. With none of the three,
+            a model of touching objects has 5 minutes on a CPU.
 
     Example:
         >>> recipe = Recipe(epochs=50, batch_size=16, freeze=("encoder",))
         >>> model = kzoo.train("my_scans/", "tuned_model", preset="my_model", recipe=recipe, verbose=0)
     """
 
-    epochs: int = 20
+    epochs: int | None = None
     steps_per_epoch: int | None = None
     batch_size: int = 8
     learning_rate: float = 2e-3
@@ -50,11 +53,14 @@ class Recipe:
     object_weight: float = 1.0
     freeze: tuple[str, ...] = ()
     seed: int = 0
+    minutes: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "object_weight"):
+        for name in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "object_weight", "minutes"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"`{name}` must be positive. Received: {name}={value}")
+        if self.minutes and (self.epochs or self.steps_per_epoch or self.minutes == float("inf")):
+            raise InputError("Give a finite number of minutes, or epochs and steps, but not both")
 
     def compiled(self, model: Segmenter, steps_per_epoch: int, pooled: bool) -> keras.Model:
         """`model.with_gates()`, compiled to take one copy of the masks for each of its outputs."""
@@ -88,7 +94,7 @@ class Recipe:
         if self.step_decay:
             factor, epochs = self.step_decay
             return schedules.ExponentialDecay(self.learning_rate, epochs * steps_per_epoch, factor, staircase=True)
-        steps = self.epochs * steps_per_epoch
+        steps = (self.epochs or USUAL_EPOCHS) * steps_per_epoch
         warm_up = max(round(_WARM_UP * steps), 1)
         return schedules.CosineDecay(
             self.learning_rate / 10,

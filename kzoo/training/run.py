@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,15 +31,18 @@ from kzoo.models import Segmenter
 from kzoo.models.registry import find_architecture, name_of
 from kzoo.report.figures import curves_figure
 from kzoo.training.callbacks import AttentionHistory
-from kzoo.training.checkpoint import Checkpoint
+from kzoo.training.checkpoint import Checkpoint, saved_settings
 from kzoo.training.devices import Devices, all_devices, on_one_device
-from kzoo.training.familiar import summary_of
 from kzoo.training.feeding import feed, loading_processes
-from kzoo.training.recipe import Recipe
+from kzoo.training.finishing import best_least_score, summary_of
+from kzoo.training.pacing import fastest_dtype, paced
+from kzoo.training.recipe import USUAL_EPOCHS, Recipe
 from kzoo.writing.tables import write_csv
 
 DEFAULT_PRESET, OBJECTS_PRESET = "unet_cbam_mlp_drosophila", "unet_nuclei"
 _LEAST_STEPS_PER_EPOCH = 12
+_OBJECTS_MINUTES = 5
+_OBJECTS_CROP = 160  # a few objects wide. More steps on small crops teach more than fewer on large ones
 
 
 def train(
@@ -81,13 +85,14 @@ def train(
         restart: Whether to discard a finished or unfinished run in `out`.
         callbacks: More callbacks for `fit`.
         verbose: As in `fit`.
-        dtype: A dtype policy such as `"mixed_bfloat16"`. Defaults to `"mixed_float16"` on a GPU, else `"float32"`.
+        dtype: A dtype policy such as `"mixed_bfloat16"`. Defaults to `"mixed_float16"` on a GPU. On a CPU it
+            is `"float32"`, or bfloat16 in a run of some minutes where that is faster.
         jit_compile: Whether to compile the step with XLA or `torch.compile`. Defaults to Keras's choice.
 
     Example:
         >>> model = kzoo.train("my_scans/", "our_model", preset="my_model", verbose=0)
     """
-    out, recipe = Path(out), recipe or Recipe()
+    started, out, recipe = time.monotonic(), Path(out), recipe or Recipe()
     _check_request(out, preset, architecture, restart)
     pairs = training_pairs(pairs_in(folder, channels, labels=labels, ignore=ignore, sparse=sparse))
     has_objects = (spec and spec.task == "instances") or holds_objects(pairs, labels)
@@ -112,6 +117,11 @@ def train(
         arguments.setdefault("scale", 1.0)  # native resolution all the way in
     with all_devices() as devices:
         keras.utils.set_random_seed(recipe.seed)
+        earlier = {} if restart else saved_settings(checkpoint_path(out))
+        if has_objects and not (devices.accelerated or recipe.minutes or recipe.epochs or recipe.steps_per_epoch):
+            recipe = replace(recipe, minutes=_OBJECTS_MINUTES)
+        if recipe.minutes and not (dtype or devices.accelerated):
+            dtype = earlier.get("precision") or fastest_dtype()
         dtype = dtype or devices.dtype
         if base:
             model = build_model(base, dtype=dtype, spec=data.spec, **arguments)
@@ -119,14 +129,25 @@ def train(
             model = find_architecture(architecture or "")(
                 **arguments, channels=len(spec.channels), spec=data.spec, dtype=dtype
             )
-        settings = _settings(model, base, data, recipe)
+        crop = _OBJECTS_CROP if has_objects and size is None else None
+        batches = TrainingBatches(data, recipe.batch_size, recipe.augment, recipe.seed, recipe.object_weight, crop)
+        settings, minutes = _settings(model, base, data, recipe), recipe.minutes
+        if minutes and earlier:
+            recipe = replace(recipe, epochs=earlier["epochs"], steps_per_epoch=earlier["steps_per_epoch"], minutes=None)
+        elif minutes:
+            if devices.processes > 1:
+                raise TrainingError("Several machines cannot agree on what fits into some minutes. Give --epochs.")
+            recipe = paced(recipe, _trainer(model, data, recipe, 1, jit_compile), batches, started, settings)
+            log.info("%g minutes allow %d epochs of %d steps.", minutes, recipe.epochs, recipe.steps_per_epoch)
+        settings |= {"epochs": recipe.epochs or USUAL_EPOCHS, "steps_per_epoch": recipe.steps_per_epoch}
         checkpoint = Checkpoint(checkpoint_path(out), model, settings, data.held_out, writes=devices.rank == 0)
         if restart:
             checkpoint.path.unlink(missing_ok=True)
-        _fit(model, data, recipe, devices, checkpoint, callbacks, out / "training", verbose, jit_compile)
+        _fit(model, batches, recipe, devices, checkpoint, callbacks, out / "training", verbose, jit_compile)
+        model.lineage.describe(model, model.provenance.fine_tuned())
         with on_one_device(model) as trained:
-            features = summary_of(trained.network, [*data.train, *data.validation]) if devices.rank == 0 else None
-            trained.lineage.describe(trained, model.provenance.fine_tuned().model_copy(update={"features": features}))
+            if devices.rank == 0:
+                _finish(trained, data)
             trained.lineage.own_images[:] = [*model.lineage.own_images, *data.fingerprints]
     if devices.rank == 0:
         _save(trained, checkpoint, out)
@@ -177,9 +198,19 @@ def _settings(model: Segmenter, base: Preset | None, data: LabelledFolder, recip
     }
 
 
+def _trainer(
+    model: Segmenter, data: LabelledFolder, recipe: Recipe, steps: int, jit_compile: bool | None
+) -> keras.Model:
+    is_often_empty = sum(sample.has_object for sample in data.train) < 0.75 * len(data.train)
+    trainer = recipe.compiled(model, steps, pooled=is_often_empty)
+    if jit_compile is not None:
+        trainer.jit_compile = jit_compile
+    return trainer
+
+
 def _fit(
     model: Segmenter,
-    data: LabelledFolder,
+    batches: TrainingBatches,
     recipe: Recipe,
     devices: Devices,
     checkpoint: Checkpoint,
@@ -188,26 +219,21 @@ def _fit(
     verbose: int | str,
     jit_compile: bool | None,
 ) -> None:
-    batches = TrainingBatches(data, recipe.batch_size, recipe.augment, recipe.seed, recipe.object_weight)
-    held_out = ValidationBatches(data, recipe.batch_size)
-    steps, share = (
-        recipe.steps_per_epoch or max(batches.per_epoch, _LEAST_STEPS_PER_EPOCH),
-        devices.share(recipe.batch_size),
-    )
+    data, epochs = batches.data, recipe.epochs or USUAL_EPOCHS
+    held_out, share = ValidationBatches(data, recipe.batch_size), devices.share(recipe.batch_size)
+    steps = recipe.steps_per_epoch or max(batches.per_epoch, _LEAST_STEPS_PER_EPOCH)
     with_object = [sample for sample in data.train if sample.has_object]
-    trainer = recipe.compiled(model, steps, pooled=len(with_object) < 0.75 * len(data.train))
-    if jit_compile is not None:
-        trainer.jit_compile = jit_compile
+    trainer = _trainer(model, data, recipe, steps, jit_compile)
     if done := checkpoint.resume(trainer):
-        log.info("Resuming after epoch %d of %d.", done, recipe.epochs)
+        log.info("Resuming after epoch %d of %d.", done, epochs)
     # Looking at each step's loss would leave a GPU idle between steps. The checkpoint finds a NaN after the epoch.
     watchers = [checkpoint] if devices.accelerated else [keras.callbacks.TerminateOnNaN(), checkpoint]
     if model.gate_names and with_object and devices.rank == 0:
         image = with_object[len(with_object) // 2].read()[0][: data.spec.size, : data.spec.size]
         watchers.append(AttentionHistory(image, pictures / "attention.png", model))
     checkpoint.path.parent.mkdir(parents=True, exist_ok=True)
-    if done < recipe.epochs:
-        remaining, outputs = range(done * steps, recipe.epochs * steps), len(trainer.outputs)
+    if done < epochs:
+        remaining, outputs = range(done * steps, epochs * steps), len(trainer.outputs)
         with (
             feed(partial(batches.at, part=share), remaining, outputs, loading_processes(devices.accelerated)) as train,
             feed(partial(held_out.filled, part=share), range(held_out.per_epoch), outputs) as validation,
@@ -215,7 +241,7 @@ def _fit(
             trainer.fit(
                 train,
                 validation_data=validation if data.validation else None,
-                epochs=recipe.epochs,
+                epochs=epochs,
                 initial_epoch=done,
                 steps_per_epoch=steps,
                 shuffle=False,
@@ -225,6 +251,14 @@ def _fit(
     checkpoint.restore_best()
     for layer in model.layers:
         layer.trainable = True
+
+
+def _finish(model: Segmenter, data: LabelledFolder) -> None:
+    """Adds what is measured from the final weights."""
+    if model.spec.task == "instances":
+        model.spec = model.spec.replace(least_score=best_least_score(model.network, data.validation or data.train))
+    features = summary_of(model.network, [*data.train, *data.validation])
+    model.lineage.describe(model, model.provenance.model_copy(update={"features": features}))
 
 
 def _save(model: Segmenter, checkpoint: Checkpoint, out: Path) -> None:

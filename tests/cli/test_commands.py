@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+import skimage.data
+import tifffile
 from PIL import Image
 
 import kzoo
@@ -46,16 +48,18 @@ def test_mistakes_get_one_line_and_write_nothing(options, message, bright_preset
     assert not list(tmp_path.iterdir())
 
 
-def test_the_demo_outlines_its_cell(tmp_path):
+def test_the_demo_outlines_blue_nuclei(tmp_path):
     finished = run_kzoo("demo", cwd=tmp_path)
     assert finished.returncode == 0, finished.stderr
-    (feature,) = json.loads((tmp_path / "kzoo-demo" / "cell.geojson").read_text())["features"]
-    assert np.ptp(feature["geometry"]["coordinates"][0], axis=0) == pytest.approx((122, 122), abs=15)
+    features = json.loads((tmp_path / "kzoo-demo" / "ihc.geojson").read_text())["features"]
+    inside = tifffile.imread(tmp_path / "kzoo-demo" / "ihc_mask.tif") > 0
+    red, _, blue = skimage.data.immunohistochemistry()[inside].T
+    assert 60 < len(features) < 200 and np.mean(blue > red) > 0.9
 
 
 def test_presets_are_listed():
     listed = run_kzoo("presets").stdout
-    assert len(kzoo.list_presets()) == 5 and all(name in listed for name in kzoo.list_presets())
+    assert len(kzoo.list_presets()) == 6 and all(name in listed for name in kzoo.list_presets())
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import kzoo
 from kzoo import ImageSpec, InputError
-from kzoo.instances.heads import DEPTH
+from kzoo.data.samples import load_folder
+from kzoo.instances.heads import DEPTH, INSIDE
 from kzoo.instances.targets import encode_targets
 from kzoo.training import Recipe
+from kzoo.training.finishing import best_least_score
 from tests.helpers import save
-from tests.instances.support import crowd
+from tests.instances.support import crowd, ideal_heads
 
 SPEC = ImageSpec(task="instances", tiled=True, size=64)
 
@@ -40,6 +45,19 @@ def test_train_learns_to_count(folder, tmp_path):
     arguments = {"widths": (8, 12, 16)}
     kzoo.train(folder, tmp_path, architecture="UNet", arguments=arguments, size=64, recipe=recipe, verbose=0)
     assert kzoo.evaluate(folder, tmp_path, include_trained=True, engine="keras").mean("ap50") > 0.7
+
+
+@pytest.mark.parametrize(("true", "false", "expected"), [(0.62, 0.0, 0.5), (0.78, 0.67, 0.7)])
+def test_the_least_score_keeps_the_true_objects_and_drops_the_false(true, false, expected, tmp_path):
+    labels = np.zeros((64, 64), np.uint8)
+    labels[4:28, 4:28], labels[36:60, 36:60] = 1, 2
+    heads = ideal_heads(labels)
+    heads[labels == 1, INSIDE], heads[labels == 2, INSIDE] = logit(true), logit(false or 0.01)
+    save(tmp_path / "a.png", labels)
+    save(tmp_path / "a_mask.png", labels % 2)
+    data = load_folder(kzoo.data.find_pairs(tmp_path), SPEC.replace(size=64))
+    network = SimpleNamespace(spec=data.spec, run=lambda batch: [heads[None]])
+    assert best_least_score(network, data.train) == expected
 
 
 @pytest.mark.backend

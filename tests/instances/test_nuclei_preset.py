@@ -43,8 +43,17 @@ def test_every_backend_finds_the_same_nuclei():
     assert score_instances(result.instances, labels)["ap50"] == 1
 
 
-def test_it_is_small():
-    assert sum(path.stat().st_size for path in (BUILT_IN / "unet_nuclei").iterdir()) < 8e6
+def test_the_he_preset_counts_stained_nuclei():
+    labels = crowd(200, 24, 14)
+    density = fluorescent(labels, 24)[..., None] / 1000 - 0.3
+    section = 255 * np.exp(-density * (0.65, 0.70, 0.29) - 0.3 * np.array((0.07, 0.99, 0.11)))
+    found = kzoo.from_preset("unet_nuclei_he").segment(np.uint8(section.clip(0, 255))).instances
+    assert score_instances(found, labels)["ap50"] > 0.8
+
+
+@pytest.mark.parametrize("name", ["unet_nuclei", "unet_nuclei_he"])
+def test_it_is_small(name):
+    assert sum(path.stat().st_size for path in (BUILT_IN / name).iterdir()) < 8e6
 
 
 def test_it_reproduces_its_stated_score_and_knows_its_training_images(engine, shared_data):

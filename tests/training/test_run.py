@@ -11,8 +11,8 @@ from PIL import Image
 
 import kzoo
 from kzoo import TrainingError
-from kzoo.training import AttentionHistory, Recipe
-from kzoo.training.checkpoint import Checkpoint
+from kzoo.training import AttentionHistory, Recipe, pacing
+from kzoo.training.checkpoint import Checkpoint, saved_settings
 from kzoo.training.run import checkpoint_path
 from tests.helpers import brightness_model, disc, labelled_folder, picture, python_command, run_kzoo, save
 
@@ -49,6 +49,23 @@ def test_learns_and_leaves_the_best_epoch_as_a_preset_with_its_pictures(trained,
     assert evaluation.mean() == pytest.approx(max(float(row["val_dice"]) for row in history), abs=0.05)
     assert evaluation.mean() > 0.7
     assert all(Image.open(out / "training" / name).width > 300 for name in ("curves.png", "attention.png"))
+
+
+@pytest.mark.backend
+def test_minutes_fix_the_steps_once_so_that_a_resumed_run_equals_an_unbroken_one(folder, tmp_path, monkeypatch):
+    def train(out, seconds_a_step, **options):
+        monkeypatch.setattr(pacing, "_time_steps", lambda *given: time_steps(*given) and (0, seconds_a_step))
+        return kzoo.train(folder, tmp_path / out, recipe=Recipe(minutes=1000, batch_size=2), **TINY, **options)
+
+    time_steps = pacing._time_steps
+    monkeypatch.setattr(pacing, "_MOST_TIMED_STEPS", 4)
+    with pytest.raises(InterruptedError):
+        train("broken", 2000, callbacks=[Stop()])
+    saved = saved_settings(checkpoint_path(tmp_path / "broken"))
+    assert (saved["epochs"], saved["steps_per_epoch"]) == (2, 14)  # 56,000 of the 60,000 seconds
+    resumed, unbroken = train("broken", 1), train("unbroken", 2100)
+    for ours, theirs in zip(resumed.get_weights(), unbroken.get_weights(), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 @pytest.mark.backend

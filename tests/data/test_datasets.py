@@ -118,5 +118,6 @@ def test_every_unreadable_file_is_listed_before_training(tmp_path):
 
 
 def test_a_test_split_is_never_trained_on(tmp_path):
-    with pytest.raises(InputError, match="test set"):
-        from_folder(labelled_folder(tmp_path, ["train/a", "test/b"]))
+    labelled_folder(tmp_path, ["train/a", "test/b"])
+    (tmp_path / "test" / "b.png").write_bytes(b"never read")
+    assert len(from_folder(tmp_path, batch_size=1)) == 1

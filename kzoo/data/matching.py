@@ -69,7 +69,8 @@ def _add_masks(matched: Matched, images: list[Source], masks: list[Source]) -> N
 
 def _add_outlines(matched: Matched, folder: Path) -> None:
     """A mask counts before a download's other forms of it. What an editor saves beside one is compared with it."""
-    files = [path for path, reason in matched.passed_over.items() if reason != "hidden" and path.is_file()]
+    files = [path for path, reason in matched.passed_over.items() if not reason.startswith(("hidden", "unreadable"))]
+    files = list(filter(Path.is_file, files))
     has_masks = bool(matched.labels) and all(matched.labels.values())
     files = [path for path in files if path.suffix.lower() in EDITORS_SUFFIXES] if has_masks else files
     matching = match_outlines(folder, files, list(matched.labels))

@@ -162,7 +162,8 @@ def _holds_rois(path: Path) -> bool:
     from kzoo.annotations.imagej import holds_rois
 
     with naming(path):
-        return "roi" in path.stem.casefold() or holds_rois(path)
+        # One that is named like a set of ROIs counts even if it is damaged, so that reading it says so.
+        return bool(re.search("(?<![a-z])roi", path.stem, re.IGNORECASE)) or holds_rois(path)
 
 
 def _is_own_svg(path: Path) -> bool:

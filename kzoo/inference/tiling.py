@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from itertools import product
 
+import cv2
 import numpy as np
 
 
@@ -24,7 +25,10 @@ def blend_tiles(
         if blended is None:
             blended = np.zeros((*plane.shape[:2], outputs.shape[-1]), np.float32)
         for window, output, ((_, rows), (_, columns)) in zip(windows, outputs, batch, strict=True):
-            blended[window] += output[: len(rows), : len(columns)] * np.outer(rows, columns)[..., None]
+            # With a row's pixels and channels along one axis, this takes a fraction of the time of broadcasting.
+            flat = output[: len(rows), : len(columns)].reshape(len(rows), -1).astype(np.float32, copy=False)
+            weights = np.outer(rows, np.repeat(columns, output.shape[-1]))
+            cv2.accumulateProduct(flat, weights, blended[window].reshape(len(rows), -1))  # a view
     assert blended is not None
     return blended
 

@@ -18,7 +18,7 @@ from kzoo.training.recipe import USUAL_EPOCHS, Recipe
 _TIMED_SECONDS, _MOST_TIMED_STEPS = 3.0, 40
 _FORWARD_SHARE = 0.35  # of a training step's time
 _MOST_VALIDATION = 0.1  # of the run
-_SPARE = 0.05  # of the run, for checkpoints and saving
+_SPARE = 0.12  # of the run, for checkpoints and saving, and because a short timing runs fast
 _SAME = 0.15  # by which a timing may differ from the last and still give the same steps
 
 

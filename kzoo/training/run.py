@@ -19,13 +19,11 @@ from kzoo.data.batches import TrainingBatches, ValidationBatches
 from kzoo.data.labels import Labels
 from kzoo.data.object_masks import holds_objects, spec_for_objects
 from kzoo.data.pairing import Folder, Ignore, pairs_in, training_pairs
-from kzoo.data.samples import LabelledFolder, load_folder, spec_for
+from kzoo.data.samples import LabelledFolder, load_folder
 from kzoo.hub.catalogue import open_preset
-from kzoo.hub.loading import build_model
 from kzoo.hub.own_images import record_images
 from kzoo.hub.preset import CONFIG, Preset
 from kzoo.hub.saving import check_destination
-from kzoo.io import Source, read_scan
 from kzoo.io.sources import OUTPUT_MARKER, Channels
 from kzoo.models import Segmenter
 from kzoo.models.registry import find_architecture, name_of
@@ -37,6 +35,7 @@ from kzoo.training.feeding import feed, loading_processes
 from kzoo.training.finishing import best_least_score, summary_of
 from kzoo.training.pacing import fastest_dtype, paced
 from kzoo.training.recipe import USUAL_EPOCHS, Recipe
+from kzoo.training.starting import default_spec, starting_model
 from kzoo.writing.tables import write_csv
 
 DEFAULT_PRESET, OBJECTS_PRESET = "unet_cbam_mlp_drosophila", "unet_nuclei"
@@ -98,7 +97,7 @@ def train(
     has_objects = (spec and spec.task == "instances") or holds_objects(pairs, labels)
     base = None if architecture else open_preset(preset or (OBJECTS_PRESET if has_objects else DEFAULT_PRESET))
     changes = {name: value for name, value in (("size", size), ("tiled", tiled)) if value is not None}
-    spec = spec or _default_spec(pairs[0].image, base, channels, may_adapt=preset is None)
+    spec = spec or default_spec(pairs[0].image, base, channels, may_adapt=preset is None)
     spec = (spec_for_objects(spec) if has_objects else spec).replace(**changes)
     data = load_folder(
         pairs,
@@ -109,12 +108,6 @@ def train(
         channels=channels,
         seed=recipe.seed,
     )
-    classes = len(data.spec.classes)
-    arguments = {**(arguments or {}), "num_classes": classes + 1 if classes > 1 else 1}
-    if base and len(data.spec.channels) != len(base.config.spec.channels):
-        arguments["channels"] = len(data.spec.channels)
-    if tiled and base and "scale" in base.config.arguments:
-        arguments.setdefault("scale", 1.0)  # native resolution all the way in
     with all_devices() as devices:
         keras.utils.set_random_seed(recipe.seed)
         earlier = {} if restart else saved_settings(checkpoint_path(out))
@@ -122,13 +115,7 @@ def train(
             recipe = replace(recipe, minutes=_OBJECTS_MINUTES)
         if recipe.minutes and not (dtype or devices.accelerated):
             dtype = earlier.get("precision") or fastest_dtype()
-        dtype = dtype or devices.dtype
-        if base:
-            model = build_model(base, dtype=dtype, spec=data.spec, **arguments)
-        else:
-            model = find_architecture(architecture or "")(
-                **arguments, channels=len(spec.channels), spec=data.spec, dtype=dtype
-            )
+        model = starting_model(base or architecture or "", data.spec, arguments or {}, dtype or devices.dtype, tiled)
         crop = _OBJECTS_CROP if has_objects and size is None else None
         batches = TrainingBatches(data, recipe.batch_size, recipe.augment, recipe.seed, recipe.object_weight, crop)
         settings, minutes = _settings(model, base, data, recipe), recipe.minutes
@@ -167,21 +154,6 @@ def _check_request(out: Path, preset: AnyPath | None, architecture: Any, restart
     check_destination(out)
     if (out / CONFIG).exists() and not restart and not checkpoint_path(out).exists():
         raise TrainingError(f"{out}: already holds a model. Choose another folder, or replace it with --restart.")
-
-
-def _default_spec(first: Source, base: Preset | None, channels: Channels | None, may_adapt: bool) -> ImageSpec:
-    """The base's spec. A base that the user did not choose takes on the files' channels, where its own do not fit."""
-    own = spec_for(first, channels)
-    if base is None:
-        return own
-    spec = base.config.spec.replace(expects=own.expects, volumetric=base.config.spec.volumetric or own.volumetric)
-    if may_adapt and not channels and own.channels != spec.channels:
-        try:
-            read_scan(first, spec)
-        except InputError:
-            if not spec.single_channel:  # for nuclei, the user names their stain instead
-                return spec.replace(channels=own.channels)
-    return spec
 
 
 def _settings(model: Segmenter, base: Preset | None, data: LabelledFolder, recipe: Recipe) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from PIL import Image
 from skimage import measure
 
 import kzoo
-from kzoo.engine.compiled_graph import CompiledGraph
+from kzoo.engine.compiled_graph import CompiledGraph, low_precisions
 from kzoo.evaluation import surface_distances
 from kzoo.hub.catalogue import describe
 
@@ -77,14 +77,13 @@ def distances(bench: Bench) -> Iterator[Row]:
 
 
 def compiled(bench: Bench) -> Iterator[Row]:
-    """An image through OpenVINO, against the peer U-Net there, in bfloat16 if the processor has that."""
+    """An image through OpenVINO, against the peer U-Net there, which runs in int8 too."""
     bench.peer("export", str(bench.scratch / "peer.onnx"))
-    peer = CompiledGraph((bench.scratch / "peer.onnx").read_bytes, bench.scratch, "peer", bfloat16=True)
+    peer = CompiledGraph((bench.scratch / "peer.onnx").read_bytes, bench.scratch, "peer", low_precisions())
     batch = inputs.images(8).astype(np.uint8)
-    planes = np.ascontiguousarray(batch.transpose(0, 3, 1, 2))
     for name in REGION_PRESETS:
         ours = seconds(partial(kzoo.load_engine(name).run, batch), 3)
-        yield Row(name, ours / len(batch), seconds(partial(peer.run, planes), 3) / len(batch))
+        yield Row(name, ours / len(batch), seconds(partial(peer.run, batch), 3) / len(batch))
 
 
 def predict(bench: Bench) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Adds to built-in presets what is measured from their weights. Run it whenever those change.
 
-That is the summary of the training data, which tells unfamiliar inputs, and whether the scores hold in bfloat16.
-It needs a processor with bfloat16. It prints how many test images of each set are then taken for unfamiliar.
+That is the summary of the training data, which tells unfamiliar inputs, and the precisions in which the scores hold.
+It needs an x86 processor with bfloat16. It prints how many test images of each set are then taken for unfamiliar.
 """
 
 import argparse
@@ -15,8 +15,10 @@ from preset_facts import FACTS
 
 import kzoo
 from kzoo.core.atomic import write_text
+from kzoo.core.spec import LowPrecision
 from kzoo.data.samples import load_folder
 from kzoo.engine.compiled import Engine
+from kzoo.engine.compiled_graph import low_precisions
 from kzoo.hub.card import model_card
 from kzoo.hub.catalogue import BUILT_IN, open_preset
 from kzoo.hub.preset import CARD, METADATA, Preset
@@ -26,7 +28,7 @@ SETS = {name: [facts.data] for name, facts in FACTS.items()} | {
     name: [f"objects/{one}" for one in facts.sets] for name, facts in NUCLEI_FACTS.items()
 }
 OTHER_SETS = ("objects/usiigaci", "tasks/drive", "tasks/wbc", "tasks/acdc", "tasks/fuseg")
-MOST_LOSS = 0.002  # of the main score, in bfloat16
+MOST_LOSS = 0.002  # of the main score
 MOST_TILES, MOST_OTHERS = 1536, 20
 
 
@@ -34,19 +36,19 @@ def changed(preset: Preset, **changes: Any) -> Preset:
     return replace(preset, provenance=preset.provenance.model_copy(update=changes))
 
 
-def holds_in_bfloat16(preset: Preset, tests: list[Path]) -> bool:
-    score = "dice" if preset.config.spec.task == "regions" else "ap50"
-    exact, rounded = (
-        [kzoo.evaluate(test, Engine(changed(preset, holds_in_bfloat16=use))).mean(score) for test in tests]
-        for use in (False, True)
-    )
-    print(f"  {score} in float32 {np.round(exact, 4)}, in bfloat16 {np.round(rounded, 4)}")
-    return bool(np.max(np.subtract(exact, rounded)) <= MOST_LOSS)
+def holding_precisions(preset: Preset, tests: list[Path]) -> tuple[LowPrecision, ...]:
+    """Those in which the main score, over all of the preset's test cases, stays near that in float32."""
+    score, means = "dice" if preset.config.spec.task == "regions" else "ap50", {}
+    for precision in ("float32", *low_precisions()):
+        engine = Engine(changed(preset, holds_in=(precision,)))
+        means[precision] = np.mean([case[score] for test in tests for case in kzoo.evaluate(test, engine).cases])
+    print(f"  {score}:", ", ".join(f"{mean:.4f} in {precision}" for precision, mean in means.items()))
+    return tuple(precision for precision in low_precisions() if means[precision] >= means["float32"] - MOST_LOSS)
 
 
 def finish(name: str, data: Path) -> None:
     preset = changed(open_preset(name), features=None)
-    preset = changed(preset, holds_in_bfloat16=holds_in_bfloat16(preset, [data / one / "test" for one in SETS[name]]))
+    preset = changed(preset, holds_in=holding_precisions(preset, [data / one / "test" for one in SETS[name]]))
     samples = []
     for one in SETS[name]:
         samples += load_folder(kzoo.data.find_pairs(data / one / "train"), preset.config.spec).train

@@ -8,8 +8,8 @@ Run `finish_presets.py` afterwards.
 import argparse
 from pathlib import Path
 
+from long_run.loop import load_run
 from nuclei.facts import FACTS, SPEC, TEST_SETS
-from safetensors.numpy import load_file
 
 import kzoo
 from kzoo.core.spec import Score
@@ -22,9 +22,7 @@ def trained_model(name: str, runs: Path) -> kzoo.models.Segmenter:
     """The run's averaged weights, in float32."""
     spec = SPEC.replace(expects=FACTS[name].expects, least_score=FACTS[name].least_score)
     model = kzoo.models.SlimUNet(imagenet=False, spec=spec)
-    weights = load_file(runs / name / "weights.safetensors")
-    for path, variable in model.named_weights().items():
-        variable.assign(weights[path])
+    load_run(model, runs / name)
     return model
 
 

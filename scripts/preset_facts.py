@@ -1,4 +1,4 @@
-"""What each built-in preset expects and was trained on, and the import of its starting weights."""
+"""What each built-in preset expects and was trained on."""
 
 import re
 from dataclasses import dataclass
@@ -6,9 +6,7 @@ from pathlib import Path
 
 from kzoo.core.spec import ImageSpec, Provenance
 from kzoo.data.pairing import find_pairs, fingerprint
-from kzoo.hub.weights import read_weights
 from kzoo.io import read_scan
-from kzoo.models import CBAMUNet, ChanVeseAttentionUNet, Segmenter
 
 _NOT_STATED = "Terms not stated by the source"
 _ENCODER = "The encoder started from timm's ImageNet ResNet18 (Apache-2.0)."
@@ -109,32 +107,3 @@ FACTS = {
         r"ISIC_\d+",
     ),
 }
-
-# From the starting weights' names to the models' own.
-_RENAMES = (
-    (r"_conv/", "/"),
-    (r"_bn/", "/norm/"),
-    (r"^up(\d)_cbam_1/", r"gate\1/cbam/first/"),
-    (r"^up(\d)_cbam_2/", r"gate\1/cbam/second/"),
-    (r"^up(\d)_cbam_(squeeze|excite)/", r"gate\1/cbam/channel/\2/"),
-    (r"^up(\d)_cbam_spatial/", r"gate\1/cbam/spatial/conv/"),
-    (r"^mlp(\d)/", r"head/hidden\1/"),
-    (r"^classes/", "head/classes/"),
-    (r"^logit/", "head/"),
-    (r"^(gate\d)_(skip|below|psi)/", r"\1/level_set/alpha/\2/"),
-    (r"^(gate\d)_(project|gamma)/", r"\1/level_set/\2/"),
-)
-
-
-def starting_model(name: str, weights_folder: Path) -> Segmenter:
-    """The preset as it was before kzoo's own trainer saw it."""
-    facts = FACTS[name]
-    model = ChanVeseAttentionUNet(spec=facts.spec) if facts.data == "lgg" else CBAMUNet(imagenet=False, spec=facts.spec)
-    tensors = {}
-    for key, values in read_weights(weights_folder / f"{name}.safetensors").items():
-        for pattern, replacement in _RENAMES:
-            key = re.sub(pattern, replacement, key)
-        tensors[key] = values
-    for key, variable in model.named_weights().items():
-        variable.assign(tensors[key].reshape(variable.shape))
-    return model

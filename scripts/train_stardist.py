@@ -19,8 +19,8 @@ os.environ.update(
 import cv2
 import numpy as np
 from csbdeep.utils import normalize
+from long_run.progress import Progress
 from nuclei.crops import cut, sampling_odds
-from nuclei.progress import Progress
 from nuclei.split import Sample, read_split
 from stardist.models import Config2D, StarDist2D, StarDistData2D
 

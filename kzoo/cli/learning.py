@@ -15,23 +15,31 @@ Folder = Annotated[Path, Argument(help="Images with their masks or outlines; or 
 def train(
     folder: Folder,
     out: Annotated[Path | None, Option(help="The preset folder to write. Default: FOLDER's name plus _model.")] = None,
-    preset: Annotated[
-        str | None, Option(help="The preset to fine-tune. Default: the embryo one, or unet_nuclei.")
-    ] = None,
+    preset: Annotated[str | None, Option(help="The preset to fine-tune. Default: the weights of unet_nuclei.")] = None,
     architecture: Annotated[
         str | None, Option(help="Train CBAMUNet, SlimUNet, ChanVeseAttentionUNet, AttentionUNet or UNet instead.")
     ] = None,
     minutes: Annotated[
-        float | None, Option(help="How long to train, in place of --epochs. Default: 5 for touching objects on a CPU.")
+        float | None, Option(help="How long to train, in place of --epochs. Default: 5 on a CPU.")
     ] = None,
-    epochs: Annotated[int | None, Option(help="Default: 20.")] = None,
+    epochs: Annotated[int | None, Option(help="Default on a GPU: 20.")] = None,
     steps_per_epoch: Annotated[int | None, Option(help="Default: one pass, and at least 12.")] = None,
     batch_size: Annotated[int | None, Option(help="Over all devices. Default: 8.")] = None,
     learning_rate: Annotated[float | None, Option(help="The peak. Default: 0.002.")] = None,
-    validation_split: Annotated[float | None, Option(help="The share held out. Default: 0.2.")] = None,
+    validation_split: Annotated[float | None, Option(help="The share held out. Default: 0.1, or 0 for few.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
-    size: Annotated[int | None, Option(min=16, max=4096, help="The side of a resized image or a crop.")] = None,
+    size: Annotated[int | None, Option(min=16, max=4096, help="The side of a resized image or a tile.")] = None,
     tiled: options.Tiled = None,
+    zoom: Annotated[float | None, Option(min=1 / 16, max=4, help="Resize by this factor, and work in tiles.")] = None,
+    keep_aspect: Annotated[
+        bool | None, Option("--keep-aspect/--stretch", help="Pad images to a square before resizing them.")
+    ] = None,
+    crop: Annotated[int | None, Option(min=16, help="The side of the parts that it learns from.")] = None,
+    on_object: Annotated[float | None, Option(min=0, max=1, help="The share of crops placed over an object.")] = None,
+    object_weight: Annotated[float | None, Option(help="How much more often it sees images with an object.")] = None,
+    augment: Annotated[
+        str | None, Option(metavar="NAME=VALUE,...", help="How images are varied, as in flip=0,rotation=10; or none.")
+    ] = None,
     labels: options.Labels = None,
     ignore: options.Ignore = None,
     sparse: options.Sparse = False,
@@ -40,7 +48,7 @@ def train(
     channels: options.Channels = None,
     restart: Annotated[bool, Option("--restart", help="Discard a finished or unfinished run in --out.")] = False,
 ) -> None:
-    """Fine-tune a preset or train an architecture. Run it again to resume."""
+    """Train a model on your images and their outlines. It chooses what you leave out. Run it again to resume."""
     # These CPU kernels nearly double TensorFlow's training speed, but are very slow on batches of one.
     if batch_size != 1:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -52,6 +60,10 @@ def train(
         "learning_rate": learning_rate,
         "validation_split": validation_split,
         "seed": seed,
+        "crop": crop,
+        "on_object": on_object,
+        "object_weight": object_weight,
+        "augment": options.parse_augment(augment),
     }
     with reporting():
         pairs = _pairs(folder, channels, labels, ignore, sparse, edited_only)
@@ -65,6 +77,8 @@ def train(
             recipe=training.Recipe(**{name: value for name, value in given.items() if value is not None}),  # type: ignore[arg-type]
             size=size,
             tiled=tiled,
+            zoom=zoom,
+            keep_aspect=keep_aspect,
             labels=options.parse_labels(labels),
             group_by=group_by,
             channels=options.parse_channels(channels),

@@ -79,6 +79,16 @@ def parse_labels(texts: list[str] | None) -> Any:
     return classes
 
 
+def parse_augment(text: str | None) -> dict[str, float] | bool | None:
+    """`NAME=VALUE,...` or `none`, as a recipe's `augment`."""
+    if text is None or text == "none":
+        return None if text is None else False
+    try:
+        return {name.strip(): float(value) for name, value in (item.split("=") for item in text.split(","))}
+    except ValueError:
+        raise BadParameter("write NAME=NUMBER, as in flip=0,rotation=10; or none", param_hint="--augment") from None
+
+
 def parse_list(texts: list[str] | None) -> list[str]:
     """The values of an option that may be repeated, or hold several with commas between them."""
     return [value.strip() for text in texts or () for value in text.split(",")]

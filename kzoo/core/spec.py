@@ -9,6 +9,7 @@ MAX_CLASSES = 256  # masks are uint8
 MAX_CHANNELS = 64
 RGB = ("red", "green", "blue")
 
+LowPrecision = Literal["int8", "int7", "bfloat16"]  # int7 is int8 with kernels of seven bits
 Scaling = Literal["auto", "range"]
 _SCALING_WORDS = {
     "auto": "8-bit pictures as they are, anything else stretched over its own range",
@@ -29,7 +30,11 @@ class ImageSpec(Record):
         task: What the model learns. `"regions"` is a class for each pixel, and `"instances"` a number for each
             object, so that objects may touch.
         size: The side that images are resized to, or the side of a tile.
-        tiled: Whether the model works at native resolution, tile by tile.
+        tiled: Whether the model works tile by tile, at the image's own resolution or a `zoom` of it.
+        zoom: In the regions task, the factor by which an image is resized before it is tiled.
+        keeps_aspect: Whether an image is padded to a square before it is resized, rather than stretched.
+        field_mm: For scans of a body in air, the usual width of the field of view. Slices are cut or padded to a
+            square of about that round the body before they are resized.
         channels: The name of each input channel.
         stand_in: The channel that is copied in place of a missing one, if any.
         single_channel: The name by which one channel of a file is picked, to be taken as grey.
@@ -49,6 +54,9 @@ class ImageSpec(Record):
     task: Literal["regions", "instances"] = "regions"
     size: Annotated[int, Field(ge=16, le=4096)] = 256
     tiled: bool = False
+    zoom: Annotated[float, Field(ge=1 / 16, le=4)] = 1.0
+    keeps_aspect: bool = False
+    field_mm: Annotated[float, Field(gt=0)] | None = None
     channels: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CHANNELS)] = RGB
     stand_in: str | None = None
     single_channel: str | None = None
@@ -76,12 +84,22 @@ class ImageSpec(Record):
 
     def summary(self) -> str:
         """One line for the user."""
-        fitting = "native resolution in tiles of" if self.tiled else "resized to"
-        fitting = "resized to suit its objects, in tiles of" if self.task == "instances" else fitting
         return (
             f"Expects {self.expects}. Channels: {', '.join(self.channels)}; "
-            f"{fitting} {self.size}x{self.size}; intensity: {_SCALING_WORDS[self.scaling]}."
+            f"{self.fitting()}; intensity: {_SCALING_WORDS[self.scaling]}."
         )
+
+    def fitting(self) -> str:
+        """How images are brought to the model's size, in words."""
+        if self.task == "instances":
+            how = "resized to suit its objects, in tiles of"
+        elif self.tiled:
+            how = "native resolution in tiles of" if self.zoom == 1 else f"{self.zoom:g} times the size, in tiles of"
+        elif self.field_mm:
+            how = "cut round the body and resized to"
+        else:
+            how = "padded to a square and resized to" if self.keeps_aspect else "resized to"
+        return f"{how} {self.size}x{self.size}"
 
 
 def default_channels(count: int) -> tuple[str, ...]:
@@ -133,7 +151,7 @@ class Provenance(Record):
         license: A licence identifier of the Hugging Face Hub.
         public_cases: Identifiers of the public cases in the training data, which `evaluate` leaves out.
         public_images: Fingerprints of public training images that have no unique name.
-        holds_in_bfloat16: Whether the scores were found to hold in bfloat16, which the compiled engine then uses.
+        holds_in: The lower precisions in which the scores were found to hold, which the compiled engine may then use.
         features: What tells an unfamiliar input. It holds no image.
     """
 
@@ -147,13 +165,13 @@ class Provenance(Record):
     scores: tuple[Score, ...] = ()
     public_cases: tuple[str, ...] = ()
     public_images: tuple[str, ...] = ()
-    holds_in_bfloat16: bool = False
+    holds_in: tuple[LowPrecision, ...] = ()
     features: FeatureSummary | None = None
 
     def fine_tuned(self) -> "Provenance":
         """What still holds once the weights change: the base, its terms and its cases, not its scores."""
         if self.name is None:
-            return self.model_copy(update={"scores": (), "holds_in_bfloat16": False, "features": None})
+            return self.model_copy(update={"scores": (), "holds_in": (), "features": None})
         return Provenance(
             base=self.name,
             description=f"Fine-tuned with kzoo from {self.name}.",

@@ -69,11 +69,17 @@ class Augmentation:
         shape = {"quarter_turns": 0.1, "rotation": 25, "zoom": 0.2, "stretch": 0.1, "shift": 0.06, "far": 0.03}
         return replace(cls(**shape, brightness=0.25, contrast=0.2, gamma=0.25, colour=0.25, empty=0.01), **changes)
 
+    @classmethod
+    def for_objects(cls, **changes: float) -> "Augmentation":
+        """For many small objects, which are already at one scale and whose borders are faint."""
+        tones = {"brightness": 0.2, "contrast": 0.3, "gamma": 0.2, "colour": 0.1, "noise": 2}
+        return replace(cls(**tones, zoom=0.15, stretch=0.1, far=0, empty=0.01), **changes)
+
     def __call__(
-        self, image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec
+        self, image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec, on_object: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A uint8 image and its class numbers, varied together and cut to the spec's size."""
-        image, mask = self._warp(image, mask, rng, spec)
+        """A uint8 image and its class numbers, varied together and cut to the spec's size, perhaps round an object."""
+        image, mask = self._warp(image, mask, rng, spec, on_object)
         if rng.random() < self.empty:
             image, mask = _emptied(image, mask, self.paint_out, rng), np.zeros_like(mask)
         if spec.stand_in and self.drop_channels:
@@ -84,7 +90,7 @@ class Augmentation:
         return self._recolour(image, rng), mask
 
     def _warp(
-        self, image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec
+        self, image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec, on_object: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         angle = np.radians(_within(rng, self.rotation) + 90 * rng.integers(4) * (rng.random() < self.quarter_turns))
         scale = np.exp(_within(rng, self.zoom) + _within(rng, self.stretch, 2))
@@ -94,7 +100,8 @@ class Augmentation:
             scale, shift = scale * shrink, _within(rng, 0.55 - shrink / 2, 2)
         scale *= np.where(rng.random(2) < (self.flip, self.flip_vertical), -1, 1)
         linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * scale
-        matrix = np.column_stack([linear, (spec.size - 1) / 2 + shift * spec.size - linear @ _centre(mask, rng, spec)])
+        centre = _centre(mask, rng, spec, on_object)
+        matrix = np.column_stack([linear, (spec.size - 1) / 2 + shift * spec.size - linear @ centre])
 
         def warp(array: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
             return cv2.warpAffine(array, matrix, (spec.size, spec.size), flags=method, borderMode=cv2.BORDER_REPLICATE)
@@ -141,12 +148,15 @@ def _within(rng: np.random.Generator, reach: float, count: int | None = None) ->
     return rng.uniform(-reach, reach, count)
 
 
-def _centre(mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec) -> np.ndarray:
+def _centre(mask: np.ndarray, rng: np.random.Generator, spec: ImageSpec, on_object: bool) -> np.ndarray:
     """The `(x, y)` to look at: the middle, or a random place in an image larger than a tile."""
     sides = np.array(mask.shape[::-1])
     spare = np.maximum(sides - spec.size, 0)
     # Drawing past the ends and clipping shows the image's borders as often as its middle.
     corner = np.rint(rng.uniform(-spec.size / 4, spare + spec.size / 4).clip(0, spare))
+    if on_object and len(labelled := np.flatnonzero(mask > 0)):
+        place = np.divmod(rng.choice(labelled), mask.shape[1])[::-1]
+        corner = np.rint(place - spec.size * rng.uniform(0.3, 0.7, 2)).clip(0, spare)
     return corner + (np.minimum(sides, spec.size) - 1) / 2
 
 

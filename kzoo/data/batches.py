@@ -3,13 +3,13 @@
 Worker processes import this module, so it imports no Keras and its objects can be pickled.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from kzoo.core.errors import InputError
+from kzoo.core.errors import InputError, listing
 from kzoo.core.messages import log
 from kzoo.data.augmentation import Augmentation
 from kzoo.data.legend import IGNORED
@@ -34,29 +34,42 @@ class TrainingBatches:
     Args:
         object_weight: How many times likelier a sample with an object is drawn than one without.
             With 1, an epoch shows each sample once.
-        crop: For a tiled spec, the side of the crops if that is to be less than a tile's.
+        crop: The side of the examples, if that is to be less than the spec's size.
+        on_object: The share of those that are placed over an object.
     """
 
     def __init__(
         self,
         data: LabelledFolder,
         batch_size: int,
-        augment: Augmentation | bool,
+        augment: Augmentation | Mapping[str, float] | bool,
         seed: int,
         object_weight: float = 1,
         crop: int | None = None,
+        on_object: float | None = None,
     ) -> None:
         if batch_size < 1:
             raise InputError(f"`batch_size` must be at least 1. Received: {batch_size}")
         if isinstance(augment, bool):
             augment = _usual_augmentation(data) if augment else Augmentation.none()
+        elif isinstance(augment, Mapping):
+            if unknown := augment.keys() - (known := Augmentation.__dataclass_fields__.keys()):
+                raise InputError(f"There is no augmentation {listing(unknown)}. Choose from {listing(known, 20)}.")
+            augment = replace(_usual_augmentation(data), **augment)
         self.data, self.batch_size, self.augment, self.seed = data, batch_size, augment, seed
+        self._on_object = on_object or 0
         self.spec = data.spec.replace(size=min(crop, data.spec.size)) if crop else data.spec
         crops = [-(-int(np.prod(sample.mask.shape)) // self.spec.size**2) for sample in data.train]
         self._pool = np.repeat(np.arange(len(crops)), crops)
         self._odds = np.array([object_weight if data.train[i].has_object else 1.0 for i in self._pool])
         self.per_epoch = -(-len(self._pool) // batch_size)
         self._last_order: tuple[int, np.ndarray] | None = None
+
+    @property
+    def are_often_empty(self) -> bool:
+        """Whether many examples show no object, so that Dice is better taken over a whole batch."""
+        samples = self.data.train
+        return bool(self._on_object) or sum(sample.has_object for sample in samples) < 0.75 * len(samples)
 
     def at(self, step: int, part: slice = slice(None)) -> Batch:
         """The batch of this step, or one process's `part` of it."""
@@ -79,7 +92,8 @@ class TrainingBatches:
 
     def _varied(self, sample: int, step: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
         image, labels = self.data.train[sample].read()
-        return self.augment(image, labels, np.random.default_rng([self.seed, 1, step, slot]), self.spec)
+        on_object = np.random.default_rng([self.seed, 2, step, slot]).random() < self._on_object
+        return self.augment(image, labels, np.random.default_rng([self.seed, 1, step, slot]), self.spec, on_object)
 
 
 class ValidationBatches:
@@ -117,6 +131,8 @@ def _stacked(examples: Iterable[tuple[np.ndarray, np.ndarray]], data: LabelledFo
 
 
 def _usual_augmentation(data: LabelledFolder) -> Augmentation:
+    if task_of(data.spec).numbers_objects:
+        return Augmentation.for_objects()
     usual = Augmentation.for_scans() if data.are_scans else Augmentation()
     if not any(data.sided):
         return usual

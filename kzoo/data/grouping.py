@@ -12,6 +12,7 @@ import numpy as np
 
 from kzoo.core.errors import InputError, listing
 
+_USUAL_SHARE = 0.1
 _PATIENT = re.compile(
     r"(?<![a-z])(patient|pat|pt|case|subject|subj|sub|participant|donor|mouse|rat|animal)[-_ ]?[0-9]+"
     r"|TCGA[-_]\w\w[-_]\w{4}|(^|(?<=/))P[0-9]{3,}",
@@ -137,13 +138,16 @@ def _spelt_alike(names: Sequence[str]) -> list[str]:
 
 
 def validation_groups(
-    grouping: Grouping, share: float, seed: int, classes: Sequence[Collection[int]] | None = None
+    grouping: Grouping, share: float | None, seed: int, classes: Sequence[Collection[int]] | None = None
 ) -> set[str]:
     """Whole patients who hold about `share` of the files, and never all of them.
 
     Args:
+        share: None is a tenth, or nothing where there are too few patients to spare one.
         classes: Those in each file. Where it can, the split leaves an example of each class to train on.
     """
+    if share is None:
+        share = _USUAL_SHARE if _USUAL_SHARE * len(set(grouping.groups)) >= 1 else 0
     if not 0 <= share < 1:
         raise InputError(f"`validation_split` must be at least 0 and below 1. Received: {share}")
     if not share:

@@ -16,11 +16,12 @@ from kzoo.data.array_file import ArrayFile, StoredArray
 from kzoo.data.grouping import Grouping, group_cases, validation_groups
 from kzoo.data.labels import BINARY_VALUES, Classes, Labels, class_numbers, find_classes, shown
 from kzoo.data.legend import IGNORED, Legend
-from kzoo.data.mask_facts import MaskFacts, sided_axes
+from kzoo.data.mask_facts import MOST_GUESSED_CLASSES, MaskFacts, sided_axes
 from kzoo.data.object_masks import at_working_size, check_numbered
 from kzoo.data.pairing import Pair, fingerprint, read_all
 from kzoo.io import Intensity, Scan, Source, read_scan
-from kzoo.io.intensity import model_input, resize
+from kzoo.io.field import Field
+from kzoo.io.intensity import model_input, resize, zoomed_sides
 from kzoo.io.masks import labels_in
 from kzoo.io.sources import Channels
 from kzoo.tasks import task_of
@@ -104,7 +105,7 @@ def is_medical_volume(scan: Scan) -> bool:
 def load_folder(
     pairs: Sequence[Pair],
     spec: ImageSpec,
-    validation_split: float = 0.0,
+    validation_split: float | None = 0.0,
     *,
     group_by: str | None = None,
     labels: Labels | None = None,
@@ -113,7 +114,7 @@ def load_folder(
 ) -> LabelledFolder:
     """Reads every pair. All unreadable files are listed in one error, before any training."""
     own_split = any(pair.part == "validation" for pair in pairs)
-    pairs = [pair for pair in pairs if pair.part == "train" or validation_split]
+    pairs = [pair for pair in pairs if pair.part == "train" or validation_split != 0]
     grouping = _own_groups(pairs) if own_split else group_cases([pair.image.case for pair in pairs], group_by)
     share = 0 if own_split else validation_split
     validation_groups(grouping, share, seed)  # so that a refusal does not wait for the reading
@@ -187,17 +188,22 @@ def _classes(pairs: Sequence[Pair], masks: Sequence[MaskFacts], spec: ImageSpec,
 def _read_case(pair: Pair, spec: ImageSpec, channels: Channels | None, store: ArrayFile) -> _Case:
     scan, labels = pair.read(spec, channels)
     intensity, samples = Intensity.of(scan, spec), []
-    rest = Intensity.of_eight_bits(scan.pixels.shape[-1]) if task_of(spec).numbers_objects else intensity
+    view, is_instances = Field.of(scan, intensity, spec), task_of(spec).numbers_objects
+    by_part = spec.tiled and spec.zoom == 1 and not is_instances  # so that a large deep image is never converted whole
     for plane, plane_labels in zip(scan.upright(scan.pixels), scan.upright(labels), strict=True):
-        if task_of(spec).numbers_objects:
+        if is_instances:
             plane, plane_labels = at_working_size(intensity.apply(plane), plane_labels)
+        elif not by_part:
+            plane, plane_labels = view.cut(intensity.apply(plane)), view.cut(plane_labels)
+            sides = zoomed_sides(plane, spec.zoom) if spec.tiled else (spec.size, spec.size)
+            plane, plane_labels = resize(plane, *sides), resize_labels(plane_labels, *sides)
         for window in _windows(plane.shape, spec):
             values = np.array(labels_in(plane_labels[window]))
             if values.max() == IGNORED:  # there is nothing to learn from it
                 continue
             indices = np.searchsorted(values, plane_labels[window]).astype(np.uint8 if len(values) <= 256 else np.int32)
-            image = store.put(model_input(plane[window], rest, spec))
-            samples.append(Sample(image, store.put(indices if spec.tiled else _resized(indices, spec.size)), values))
+            image = model_input(intensity.apply(plane[window]) if by_part else plane[window], spec)
+            samples.append(Sample(store.put(image), store.put(indices), values))
     facts = MaskFacts.of(scan.upright(labels))
     return _Case(samples, facts, fingerprint(scan), fingerprint(Scan(labels)), scan.kind != "picture")
 
@@ -210,7 +216,13 @@ def _windows(shape: tuple[int, ...], spec: ImageSpec) -> list[tuple[slice, slice
     return [np.s_[a:b, c:d] for a, b in pairwise(rows) for c, d in pairwise(columns)]
 
 
-def _resized(indices: np.ndarray, size: int) -> np.ndarray:
-    if indices.max() <= 1:
-        return resize(indices[..., None], size, size)[..., 0]
-    return cv2.resize(indices, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
+def resize_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Gives each new pixel the label that covers most of it, so that outlines stay smooth and in place."""
+    if labels.shape == (height, width):
+        return labels
+    values = np.array(labels_in(labels), labels.dtype)
+    if len(values) > MOST_GUESSED_CLASSES:
+        indices = np.searchsorted(values, labels).astype(np.int32)
+        return values[cv2.resize(indices, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)]
+    covers = [resize(255 * (labels == value).view(np.uint8)[..., None], height, width)[..., 0] for value in values]
+    return values[np.argmax(covers, 0)]

@@ -38,11 +38,15 @@ class Engine(Network):
         key = cache_key(code_key(), network, config.weights_sha256)
         folder = cache_folder() / "engines" / key
         onnx_graph = partial(_onnx_graph, preset, folder / "model.onnx", key)
-        self._graph = CompiledGraph(onnx_graph, folder, key, preset.provenance.holds_in_bfloat16)
+        self._graph = CompiledGraph(onnx_graph, folder, key, preset.provenance.holds_in)
 
     @property
     def spec(self) -> ImageSpec:
         return self._preset.config.spec
+
+    @property
+    def stride(self) -> int:
+        return round(self.spec.size / self._graph.output_side)
 
     @property
     def gate_names(self) -> list[str]:

@@ -33,7 +33,7 @@ def engine_graph(model: Segmenter) -> onnx.ModelProto:
     """The logits, the attention maps and the features, for one image of the spec's size."""
     shape = (1, model.spec.size, model.spec.size, model.channels)
     graph = _traced(model.with_features(), shape, ["logits", *model.gate_names, FEATURES])
-    return _without_idle_transposes(_gating_channels_first(graph))
+    return _without_idle_transposes(_gating_channels_first(_padding_in_pools(graph)))
 
 
 def _traced(model: Any, shape: tuple[int | None, ...], names: list[str]) -> onnx.ModelProto:
@@ -49,6 +49,22 @@ def _shapes(model: onnx.ModelProto) -> dict[str, list[int]]:
         value.name: [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
         for value in (*inferred.value_info, *inferred.input, *inferred.output)
     }
+
+
+def _padding_in_pools(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Lets a maximum over rectified maps do its own padding, which gives the same values without a copy."""
+    makers = {name: node for node in model.graph.node for name in node.output}
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    for pool in (node for node in model.graph.node if node.op_type == "MaxPool"):
+        pad = makers.get(pool.input[0])
+        if pad is None or pad.op_type != "Pad" or len(pad.input) != 2 or pad.attribute:
+            continue
+        is_rectified = pad.input[0] in makers and makers[pad.input[0]].op_type == "Relu"
+        is_plain = {one.name for one in pool.attribute} == {"kernel_shape", "strides"}
+        if is_rectified and is_plain and list(constants.get(pad.input[1], ())) == [0, 0, 1, 1, 0, 0, 1, 1]:
+            pool.input[0] = pad.input[0]
+            pool.attribute.append(onnx.helper.make_attribute("pads", [1, 1, 1, 1]))
+    return model
 
 
 def _gating_channels_first(model: onnx.ModelProto) -> onnx.ModelProto:

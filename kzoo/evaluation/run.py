@@ -16,7 +16,7 @@ from kzoo.engine.opening import EngineName, open_model
 from kzoo.evaluation.cases import survey
 from kzoo.evaluation.summary import Evaluation
 from kzoo.inference.confidence import expected_dice
-from kzoo.inference.familiarity import is_unfamiliar, unfamiliar_warning
+from kzoo.inference.familiarity import is_unfamiliar, joint_novelty, unfamiliar_warning
 from kzoo.io.sources import Channels
 from kzoo.objects import Objects
 from kzoo.report.views import View, slice_views
@@ -91,9 +91,10 @@ def evaluate(
         views = [view for one, truth in zip(results, truths, strict=True) for view in slice_views(one, truth)]
         axes = 3 if len(predicted.mask) > 1 else 2
         steps = (results[0].scan.spacing or ())[:axes][::-1] if found.is_calibrated else 1.0
+        novelty = joint_novelty([result.novelty for result in results])
         about = {
-            "confidence": expected_dice([result.agreement for result in results]),
-            "unfamiliar": is_unfamiliar([result.novelty for result in results]),
+            "confidence": expected_dice([result.agreement for result in results], novelty, spec.volumetric),
+            "unfamiliar": is_unfamiliar(novelty),
         }
         return [{"case": name} | row | about for row in task.score(predicted, Objects.stacked(truths), steps)], views
 

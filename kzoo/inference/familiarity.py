@@ -33,9 +33,14 @@ def novelty_of(summary: FeatureSummary, features: np.ndarray) -> float:
     return float(np.median(_distances(rows, features))) / summary.limit
 
 
-def is_unfamiliar(novelties: Sequence[float | None]) -> bool | None:
-    """Whether the parts of one input are unfamiliar, taken together. It is None if the model cannot tell."""
-    return None if None in novelties else bool(np.median(np.array(novelties)) > 1)
+def joint_novelty(novelties: Sequence[float | None]) -> float | None:
+    """That of the parts of one input, taken together."""
+    return None if None in novelties else float(np.median(np.array(novelties)))
+
+
+def is_unfamiliar(novelty: float | None) -> bool | None:
+    """Whether an input of this novelty is unfamiliar. It is None if the model cannot tell."""
+    return None if novelty is None else novelty > 1
 
 
 def unfamiliar_warning(names: Sequence[str], spec: ImageSpec) -> str:

@@ -28,6 +28,10 @@ class KerasNetwork(Network):
         return self._model.spec
 
     @property
+    def stride(self) -> int:
+        return self._model.stride
+
+    @property
     def gate_names(self) -> list[str]:
         return self._model.gate_names
 

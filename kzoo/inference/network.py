@@ -27,6 +27,11 @@ class Network(ABC):
         """How images are prepared."""
 
     @property
+    def stride(self) -> int:
+        """How many pixels lie between two of the logits that `run` returns."""
+        return 1
+
+    @property
     def gate_names(self) -> list[str]:
         """The names of the attention maps."""
         return []
@@ -78,15 +83,16 @@ class Network(ABC):
         """
         scan = read_scan(image, self.spec, channels).with_spacing(spacing)
         intensity = Intensity.of(scan, self.spec)
-        task, unit = task_of(self.spec), unit_of(scan.spacing, unit or self.spec.unit)
         prediction = self._prediction(tiled, LOGITS)
+        task, unit = task_of(self.spec, prediction.stride), unit_of(scan.spacing, unit or self.spec.unit)
         outputs = task.named(prediction.maps(scan, intensity, diameter))
         previews = joined(prediction.previews) if prediction.previews else None
         summary = self.feature_summary
         novelty = novelty_of(summary, joined(prediction.features)) if summary and prediction.features else None
         objects = task.decode(outputs, self.spec.classes, scan.is_volume, scan.grid)
         objects = objects.cleaned(largest, min_area, fill_holes)
-        return Segmentation(scan, intensity, objects, unit, previews, task=task, outputs=outputs, novelty=novelty)
+        about: Any = {"task": task, "outputs": outputs, "novelty": novelty, "of_slices": self.spec.volumetric}
+        return Segmentation(scan, intensity, objects, unit, previews, **about)
 
     def attention_maps(
         self, image: Any, *, channels: Channels | None = None, tiled: bool | None = None
@@ -101,4 +107,5 @@ class Network(ABC):
     def _prediction(self, tiled: bool | None, wanted: slice) -> Prediction:
         if tiled is False and task_of(self.spec).numbers_objects:
             raise InputError("This model resizes each image to suit its objects. Use --diameter, not --resized.")
-        return Prediction(self.run, self.spec if tiled is None else self.spec.replace(tiled=tiled), wanted)
+        spec = self.spec if tiled is None else self.spec.replace(tiled=tiled)
+        return Prediction(self.run, spec, wanted, 1 if spec.size % self.stride else self.stride)

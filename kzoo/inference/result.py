@@ -19,6 +19,7 @@ class Segmentation(Outlined):
         task: What the model had learnt.
         outputs: Each of the network's heads, as `(slices, height, width, channels)`, at the size that it worked at.
         novelty: How far the input is from the model's training data. See `unfamiliar`.
+        of_slices: Whether the model is for slices of scans.
 
     Example:
         >>> result = model.segment("slice.tif")
@@ -29,6 +30,7 @@ class Segmentation(Outlined):
     task: Task
     outputs: Outputs
     novelty: float | None = None
+    of_slices: bool = False
 
     @cached_property
     def probability(self) -> np.ndarray:
@@ -43,8 +45,8 @@ class Segmentation(Outlined):
 
     @property
     def confidence(self) -> float:
-        """From 0 to 1, without labels: the Dice that the model itself expects. Check low ones first."""
-        return expected_dice([self.agreement])
+        """From 0 to 1, without labels: the Dice that this result can be expected to have. Check low ones first."""
+        return expected_dice([self.agreement], self.novelty, self.of_slices)
 
     @property
     def unfamiliar(self) -> bool | None:
@@ -52,4 +54,4 @@ class Segmentation(Outlined):
 
         It is None for a model that has no summary of its training data, such as one trained with `fit`.
         """
-        return is_unfamiliar([self.novelty])
+        return is_unfamiliar(self.novelty)

@@ -13,17 +13,23 @@ def blend_tiles(
     tile: int,
     overlap: int,
     batch_size: int,
+    stride: int = 1,
 ) -> np.ndarray:
-    """The `(height, width, outputs)` blend of `predict` over square tiles. Only one batch is held at a time."""
-    (tops, row_weights), (lefts, column_weights) = (_layout(side, tile, overlap) for side in plane.shape[:2])
+    """The `(height, width, outputs)` blend of `predict` over square tiles. Only one batch is held at a time.
+
+    With a `stride`, which must divide the plane's and the tile's sides, `predict` and the blend are that much coarser.
+    """
+    sides, step = [side // stride for side in plane.shape[:2]], tile // stride
+    (tops, row_weights), (lefts, column_weights) = (_layout(side, step, overlap // stride) for side in sides)
     places = list(product(zip(tops, row_weights, strict=True), zip(lefts, column_weights, strict=True)))
     blended = None
     for start in range(0, len(places), batch_size):
         batch = places[start : start + batch_size]
-        windows = [np.s_[top : top + tile, left : left + tile] for (top, _), (left, _) in batch]
-        outputs = predict([_padded(plane[window], tile) for window in windows])
+        corners = [(top, left) for (top, _), (left, _) in batch]
+        windows = [np.s_[top : top + step, left : left + step] for top, left in corners]
+        outputs = predict([padded(plane[stride * top :, stride * left :], tile) for top, left in corners])
         if blended is None:
-            blended = np.zeros((*plane.shape[:2], outputs.shape[-1]), np.float32)
+            blended = np.zeros((*sides, outputs.shape[-1]), np.float32)
         for window, output, ((_, rows), (_, columns)) in zip(windows, outputs, batch, strict=True):
             # With a row's pixels and channels along one axis, this takes a fraction of the time of broadcasting.
             flat = output[: len(rows), : len(columns)].reshape(len(rows), -1).astype(np.float32, copy=False)
@@ -46,5 +52,7 @@ def _layout(side: int, tile: int, overlap: int) -> tuple[list[int], list[np.ndar
     return starts, [(taper / total[start : start + length]).astype(np.float32) for start in starts]
 
 
-def _padded(part: np.ndarray, tile: int) -> np.ndarray:
+def padded(plane: np.ndarray, tile: int) -> np.ndarray:
+    """The tile at a plane's top left corner. A smaller plane's edge is repeated."""
+    part = plane[:tile, :tile]
     return np.pad(part, ((0, tile - part.shape[0]), (0, tile - part.shape[1]), (0, 0)), "edge")

@@ -5,16 +5,18 @@ import numpy as np
 from scipy.special import expit
 from skimage.measure import label
 
-from kzoo.instances.heads import DOWN, INSIDE, OFFSET_UNIT, RIGHT
+from kzoo.instances.heads import DOWN, INSIDE, OFFSET_UNIT, RIGHT, SIZE, WORKING_DIAMETER
 
-# These count pixels of the heads, where a typical object is `WORKING_DIAMETER` wide.
+# These count pixels of the network's input, where a typical object is `WORKING_DIAMETER` wide.
 _CELL = 2  # votes are counted in squares of this side
-_LEAST_VOTES = 10  # a square with as many is part of a centre
+_LEAST_VOTES = 8  # a square with as many is part of a centre
 _LEAST_AREA = 30
+_LEAST_FILL = 0.55  # of the area that a cluster's own pixels expect. With less, it is an arm of another object
+_CUT_ALLOWANCE = 2.5  # an object that the border cuts may be so many times smaller still
 
 
 def decode_instances(
-    heads: np.ndarray, shape: tuple[int, int] | None = None, least_score: float = 0.75
+    heads: np.ndarray, shape: tuple[int, int] | None = None, least_score: float = 0.75, stride: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """The int32 label image and each object's score, in time and memory that are linear in the pixels.
 
@@ -24,6 +26,7 @@ def decode_instances(
         heads: The network's float32 `(height, width, 5)` outputs for a whole image. Blend tiles first.
         shape: The size of the image before it was resized for the network. Outlines are drawn at that size.
         least_score: Objects that score less are left out. A score is the mean probability of being inside.
+        stride: How many pixels of the network's input lie between two of `heads`.
 
     Example:
         >>> heads = np.zeros((20, 20, 5), np.float32) - 9
@@ -31,45 +34,72 @@ def decode_instances(
         >>> labels.shape, len(scores)
         ((40, 40), 0)
     """
-    shape = shape or heads.shape[:2]
-    pixels = np.flatnonzero(heads[..., INSIDE] > 0)
-    logits, cells = _votes(heads, heads, pixels)
-    cells_shape = (heads.shape[0] // _CELL + 1, heads.shape[1] // _CELL + 1)
-    is_centre = np.bincount(cells, minlength=cells_shape[0] * cells_shape[1]) >= _LEAST_VOTES
+    shape = shape or (stride * heads.shape[0], stride * heads.shape[1])
     labels = np.zeros(shape, np.int32)
-    if not is_centre.any():
+    clusters = _clusters(heads, stride)
+    if clusters is None:
         return labels, np.zeros(0, np.float32)
-    # This numbers the clusters of centre squares, and gives every other square the nearest one's number.
-    _, clusters = cv2.distanceTransformWithLabels((~is_centre).view(np.uint8).reshape(cells_shape), cv2.DIST_L2, 3)
 
-    if shape != heads.shape[:2]:
-        resized = cv2.resize(heads, shape[::-1], interpolation=cv2.INTER_LINEAR)
-        pixels = np.flatnonzero(resized[..., INSIDE] > 0)
-        logits, cells = _votes(heads, resized, pixels)
-    owners = clusters.ravel()[cells]
+    inside, down, right = (_channel(heads, head, shape) for head in (INSIDE, DOWN, RIGHT))
+    pixels = np.flatnonzero(inside > 0)
+    owners = clusters.take(_votes(heads, stride, shape, pixels, down.take(pixels), right.take(pixels)))
     labels.ravel()[pixels] = owners
 
-    pieces = label(labels, connectivity=1).ravel()[pixels] - 1
+    pieces = label(labels, connectivity=1).take(pixels) - 1
     areas = np.bincount(pieces)
-    scores = np.bincount(pieces, expit(logits)) / areas
-    least_area = _LEAST_AREA * labels.size / (heads.shape[0] * heads.shape[1])
+    scores = np.bincount(pieces, expit(inside.take(pixels))) / areas
+    least_area = _LEAST_AREA * labels.size / (stride**2 * heads.shape[0] * heads.shape[1])
     is_kept = _is_largest_piece(pieces, owners, areas) & (areas >= least_area) & (scores >= least_score)
-    labels.ravel()[pixels] = (np.cumsum(is_kept) * is_kept)[pieces]
+    labels.ravel()[pixels] = (np.cumsum(is_kept) * is_kept).take(pieces)
     return labels, scores[is_kept].astype(np.float32)
 
 
-def _votes(heads: np.ndarray, resized: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For some pixels of `resized`, the logit of being inside, and the flat index of the square voted for."""
+def _clusters(heads: np.ndarray, stride: int) -> np.ndarray | None:
+    """For each square, the number of the nearest cluster of votes, or None if there is no cluster."""
     height, width, count = heads.shape
-    own = resized.reshape(-1, count).take(pixels, 0)
-    rows, columns = np.divmod(pixels, resized.shape[1])
-    rows = (rows + 0.5) * (height / resized.shape[0]) + OFFSET_UNIT * own[:, DOWN]
-    columns = (columns + 0.5) * (width / resized.shape[1]) + OFFSET_UNIT * own[:, RIGHT]
+    pixels = np.flatnonzero(heads[..., INSIDE] > 0)
+    own = heads.reshape(-1, count).take(pixels, 0)
+    cells = _votes(heads, stride, (height, width), pixels, own[:, DOWN], own[:, RIGHT])
+    sides = stride * height // _CELL + 1, stride * width // _CELL + 1
+    is_centre = (np.bincount(cells, minlength=sides[0] * sides[1]) * stride**2 >= _LEAST_VOTES).reshape(sides)
+    if not is_centre.any():
+        return None
+
+    clusters = _nearest(is_centre)
+    owners = clusters.take(cells)
+    expected_areas = np.pi / 4 * (WORKING_DIAMETER * np.exp(own[:, SIZE].clip(-3, 3))) ** 2
+    fills = np.bincount(owners, stride**2 / expected_areas, minlength=clusters.max() + 1)
+    rows, columns = np.divmod(pixels, width)
+    fills[owners[(rows == 0) | (rows == height - 1) | (columns == 0) | (columns == width - 1)]] *= _CUT_ALLOWANCE
+    is_centre &= (fills >= _LEAST_FILL).take(clusters)
+    return _nearest(is_centre) if is_centre.any() else None
+
+
+def _nearest(is_centre: np.ndarray) -> np.ndarray:
+    """Numbers the groups of centre squares, and gives every other square the nearest one's number."""
+    return cv2.distanceTransformWithLabels((~is_centre).view(np.uint8), cv2.DIST_L2, 3)[1]
+
+
+def _channel(heads: np.ndarray, head: int, shape: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(cv2.extractChannel(heads, head), shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def _votes(
+    heads: np.ndarray, stride: int, shape: tuple[int, int], pixels: np.ndarray, down: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    """The flat index of the square that each pixel votes for, from its flat index in `shape` and its offsets."""
+    height, width, count = heads.shape
+    unit = OFFSET_UNIT / stride
+    rows = pixels // shape[1]
+    columns = (pixels - rows * shape[1]).astype(np.float32)
+    rows = (rows.astype(np.float32) + 0.5) * (height / shape[0]) + unit * down
+    columns = (columns + 0.5) * (width / shape[1]) + unit * right
     # A pixel near the centre knows better where it is, so a second step from there tightens the clusters.
-    there = heads.reshape(-1, count).take(_within(rows, height) * width + _within(columns, width), 0)
-    rows, columns = rows + OFFSET_UNIT * there[:, DOWN], columns + OFFSET_UNIT * there[:, RIGHT]
-    cells = _within(rows, height) // _CELL * (width // _CELL + 1) + _within(columns, width) // _CELL
-    return own[:, INSIDE], cells
+    rows, columns = _within(rows, height), _within(columns, width)
+    there = heads.reshape(-1, count).take(rows * width + columns, 0)
+    rows = _within((rows.astype(np.float32) + 0.5) * stride + OFFSET_UNIT * there[:, DOWN], stride * height)
+    columns = _within((columns.astype(np.float32) + 0.5) * stride + OFFSET_UNIT * there[:, RIGHT], stride * width)
+    return rows // _CELL * (stride * width // _CELL + 1) + columns // _CELL
 
 
 def _within(places: np.ndarray, side: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Finds how large an image's objects are, from the size head's answers on a few tiles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -37,7 +37,7 @@ def zoom_for(diameter: float | None) -> float:
 
 
 def typical_diameter(heads: np.ndarray) -> float | None:
-    """The size head's median answer, in the pixels of `heads`, or `None` if they show no object."""
+    """The size head's median answer, in pixels of the network's input, or `None` if the heads show no object."""
     cores = heads[(heads[..., INSIDE] > 0) & (heads[..., DEPTH] > 0)]
     if not len(cores):
         return None
@@ -46,7 +46,9 @@ def typical_diameter(heads: np.ndarray) -> float | None:
     return float(WORKING_DIAMETER * np.exp(np.quantile(cores[:, SIZE], 0.5, weights=weights, method="inverted_cdf")))
 
 
-def estimate_diameter(image: np.ndarray, predict: Callable[[np.ndarray], np.ndarray], tile: int = 256) -> float | None:
+def estimate_diameter(
+    image: np.ndarray, predict: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]], tile: int = 256
+) -> float | None:
     """The typical object's diameter in pixels, or `None` if no object is seen. It takes two to seven tiles.
 
     Far from the working size the size head errs, but towards that size. So each answer sets the zoom for the
@@ -54,23 +56,17 @@ def estimate_diameter(image: np.ndarray, predict: Callable[[np.ndarray], np.ndar
 
     Args:
         image: `(height, width, channels)`, with the values that the network takes.
-        predict: Gives the heads for an image of at most `tile` by `tile` pixels, at that image's size.
+        predict: Gives the heads for each of some images of at most `tile` by `tile` pixels.
         tile: The side of each look.
     """
     detail = _detail(image)
 
-    def look(zoom: float) -> _Reading | None:
-        heads = predict(_busiest_view(image, detail, zoom, tile))
-        diameter, logits = typical_diameter(heads), heads[..., INSIDE]
-        if not diameter:
-            return None
-        # From afar a gland can pass for one large nucleus, so a reading that rests on few objects must be surer.
-        count = max(np.count_nonzero(logits > 0) / (np.pi * diameter**2 / 4), 1)
-        return _Reading(float(expit(-logits[logits > 0]).mean()) * (1 + 2 / count), zoom, diameter / zoom)
+    def look(*zooms: float) -> _Reading | None:
+        views = [_busiest_view(image, detail, zoom, tile) for zoom in zooms]
+        return min(filter(None, map(_reading, views, predict(views), zooms)), default=None)
 
     # From close by, the spots in a large nucleus can pass for small nuclei. The surer of two starts wins.
-    readings = [reading for reading in (look(1), look(0.25)) if reading]
-    reading = min(readings) if readings else look(3)
+    reading = look(1, 0.25) or look(3)
     if reading is None:
         return None
     for _ in range(_MOST_STEPS):
@@ -79,6 +75,15 @@ def estimate_diameter(image: np.ndarray, predict: Callable[[np.ndarray], np.ndar
             break
         reading = look(zoom) or reading._replace(zoom=zoom)
     return reading.diameter
+
+
+def _reading(view: np.ndarray, heads: np.ndarray, zoom: float) -> _Reading | None:
+    diameter, logits = typical_diameter(heads), heads[..., INSIDE]
+    if not diameter:
+        return None
+    # From afar a gland can pass for one large nucleus, so a reading that rests on few objects must be surer.
+    count = max(np.mean(logits > 0) * view.shape[0] * view.shape[1] / (np.pi * diameter**2 / 4), 1)
+    return _Reading(float(expit(-logits[logits > 0]).mean() * (1 + 2 / count)), zoom, diameter / zoom)
 
 
 def _detail(image: np.ndarray) -> np.ndarray:

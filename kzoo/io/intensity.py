@@ -111,9 +111,8 @@ def zoomed_sides(plane: np.ndarray, zoom: float) -> tuple[int, int]:
     return max(round(plane.shape[0] * zoom), 1), max(round(plane.shape[1] * zoom), 1)
 
 
-def model_input(plane: np.ndarray, intensity: Intensity, spec: ImageSpec) -> np.ndarray:
-    """One slice or tile as the model takes it: uint8, with the spec's channels and, unless tiled, its size."""
-    plane = intensity.apply(plane)
+def model_input(plane: np.ndarray, spec: ImageSpec) -> np.ndarray:
+    """One uint8 slice or tile as the model takes it: with the spec's channels and, unless tiled, its size."""
     if not spec.tiled:
         plane = resize(plane, spec.size, spec.size)
     return plane if plane.shape[-1] == len(spec.channels) else np.repeat(plane, len(spec.channels), -1)

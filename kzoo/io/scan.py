@@ -105,6 +105,13 @@ class Scan:
         order, flips = self._turn
         return np.flip(array.transpose(*order, *range(3, array.ndim)), flips)
 
+    @property
+    def upright_spacing(self) -> tuple[float, float] | None:
+        """The millimetres between the rows and between the columns of `upright`, where known."""
+        steps = dict(zip((2, 1, 0), self.spacing or (), strict=False))
+        rows, columns = self._turn[0][1:]
+        return (steps[rows], steps[columns]) if {rows, columns} <= steps.keys() else None
+
     def from_upright(self, array: np.ndarray) -> np.ndarray:
         """Undoes `upright`."""
         order, flips = self._turn

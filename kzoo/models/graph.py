@@ -20,11 +20,13 @@ class Graph(NamedTuple):
         logits: The last layer's output, at the image's size. Call that layer `head`, so that it can be replaced.
         gates: Attention maps in 0..1 by name, from the coarsest to the finest.
         features: The encoder's outputs, from the finest to the coarsest.
+        half_logits: The logits before they were doubled in size, if they were. Objects are found faster in these.
     """
 
     logits: Tensor
     gates: Mapping[str, Tensor] = MappingProxyType({})
     features: Sequence[Tensor] = ()
+    half_logits: Tensor | None = None
 
 
 # Takes the normalised image and the number of channels that the logits need.

@@ -150,12 +150,18 @@ class Segmenter(FittingModel):
         graph = self._parts.graph
         return keras.Model(self.input, [graph.logits, *graph.gates.values()], name="with_gates")
 
+    @property
+    def stride(self) -> int:
+        """How many pixels lie between two logits of `with_features`."""
+        return 2 if self._parts.graph.half_logits is not None and task_of(self.spec).numbers_objects else 1
+
     def with_features(self) -> keras.Model:
-        """`with_gates`, and last the mean of each of the encoder's channels, by which unfamiliar inputs are told."""
+        """What `segment` runs: `with_gates` at its `stride`, and last the mean of each of the encoder's channels."""
         graph = self._parts.graph
+        logits = graph.half_logits if self.stride == 2 else graph.logits
         pool = partial(keras.layers.GlobalAveragePooling2D, data_format="channels_last", dtype="float32")
         means = [keras.ops.concatenate([pool()(level) for level in graph.features], -1)] if graph.features else []
-        return keras.Model(self.input, [graph.logits, *graph.gates.values(), *means], name="with_features")
+        return keras.Model(self.input, [logits, *graph.gates.values(), *means], name="with_features")
 
     @property
     def network(self) -> KerasNetwork:

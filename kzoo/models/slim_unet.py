@@ -44,8 +44,8 @@ class SlimUNet(Segmenter):
     ) -> None:
         def build_graph(image: Tensor, outputs: int) -> Graph:
             levels = _encode(image)
-            logits = keras.layers.Conv2D(outputs, 1, dtype="float32", name="head", **_LAST)(_decode(levels, widths))
-            return Graph(UpsampleTo(dtype="float32", name="logits")(logits, image), features=levels)
+            half = keras.layers.Conv2D(outputs, 1, dtype="float32", name="head", **_LAST)(_decode(levels, widths))
+            return Graph(UpsampleTo(dtype="float32", name="logits")(half, image), features=levels, half_logits=half)
 
         super().__init__(build_graph, **kwargs)
         if imagenet and (tensors := imagenet_tensors()):

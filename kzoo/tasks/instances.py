@@ -1,6 +1,6 @@
 """The instances task: objects of one class that may touch, each with its own number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from kzoo.io.intensity import resize
 from kzoo.objects import Objects
 from kzoo.rings.finding import trace_rings
 from kzoo.rings.rings import Rings
-from kzoo.tasks.task import Grid, Outputs, Task
+from kzoo.tasks.task import Grid, Look, Outputs, Task
 
 _CLEARANCE = 0.01  # keeps a point off a pixel's centre
 
@@ -25,9 +25,11 @@ class Instances(Task):
 
     Attributes:
         least_score: Objects that score less are left out.
+        stride: How many pixels of the network's input lie between two of its heads.
     """
 
     least_score: float = 0.75
+    stride: int = 1
 
     numbers_objects = True
     scores = ("ap50", "mean_ap", "f1", "panoptic_quality", "aji", "count_error", "absolute_count_error", "dice")
@@ -44,7 +46,7 @@ class Instances(Task):
     def tile_overlap(self, tile: int) -> int:
         return min(32, tile // 4)  # a little more than an object, whose size is fixed
 
-    def zoom(self, picture: np.ndarray, predict: Callable[[np.ndarray], np.ndarray], tile: int, diameter: Any) -> float:
+    def zoom(self, picture: np.ndarray, predict: Look, tile: int, diameter: Any) -> float:
         from kzoo.instances.scale import estimate_diameter, zoom_for
 
         return zoom_for(estimate_diameter(picture, predict, tile) if diameter is None else diameter)
@@ -80,7 +82,7 @@ class Instances(Task):
         size = height, width
         planes, scores, so_far = [], [], 0
         for plane in heads:
-            labels, own = decode_instances(plane, size, self.least_score)
+            labels, own = decode_instances(plane, size, self.least_score, self.stride)
             planes.append(np.add(labels, so_far, out=labels, where=labels > 0) if so_far else labels)
             scores.append(own)
             so_far += len(own)

@@ -9,6 +9,7 @@ import numpy as np
 from kzoo.objects import Objects
 
 Outputs: TypeAlias = Mapping[str, np.ndarray]  # each head's `(slices, height, width, channels)`
+Look: TypeAlias = Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]
 Grid: TypeAlias = tuple[int, ...]  # the input's slices, height and width
 
 
@@ -29,11 +30,11 @@ class Task(ABC):
         """The least overlap between tiles of this side."""
         return tile // 4
 
-    def zoom(self, picture: np.ndarray, predict: Callable[[np.ndarray], np.ndarray], tile: int, diameter: Any) -> float:
+    def zoom(self, picture: np.ndarray, predict: Look, tile: int, diameter: Any) -> float:
         """The factor by which to resize a uint8 picture before it is tiled.
 
         Args:
-            predict: Gives the last layer's output for a part of at most `tile` pixels a side.
+            predict: Gives the last layer's output for each of some parts of at most `tile` pixels a side.
             diameter: The objects' size in pixels, if the user gave it.
         """
         return 1.0

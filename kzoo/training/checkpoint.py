@@ -90,9 +90,13 @@ class Checkpoint(keras.callbacks.Callback):
             raise TrainingError(f"{self.path}: written by a newer kzoo. Upgrade kzoo.")
         if state["format_version"] == 1:
             del state["settings"]["spec"]["scaling"]  # version 1 chose it from the first image
-            architecture, arguments, base = state["settings"]["model"]
+            architecture, arguments, _ = state["settings"]["model"]  # a built-in base may have new weights by now
             arguments.pop("imagenet", None)
-            state["settings"]["model"] = [architecture, self.settings["model"][1] | arguments, base]
+            state["settings"]["model"] = [
+                architecture,
+                self.settings["model"][1] | arguments,
+                self.settings["model"][2],
+            ]
         state["settings"]["spec"] = self.settings["spec"] | state["settings"]["spec"]  # it may have had fewer fields
         if changed := [name for name, value in state["settings"].items() if self.settings.get(name) != value]:
             raise TrainingError(

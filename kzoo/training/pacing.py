@@ -11,7 +11,7 @@ import keras
 from kzoo.core.cache import cache_folder, cache_key, read_sealed, write_sealed
 from kzoo.data.batches import TrainingBatches, ValidationBatches
 from kzoo.data.prefetching import usable_cores
-from kzoo.engine.compiled_graph import has_bfloat16
+from kzoo.engine.compiled_graph import low_precisions
 from kzoo.training.feeding import feed
 from kzoo.training.recipe import USUAL_EPOCHS, Recipe
 
@@ -25,7 +25,7 @@ _SAME = 0.15  # by which a timing may differ from the last and still give the sa
 def fastest_dtype() -> str:
     """The dtype policy in which this CPU trains fastest. Only TensorFlow's oneDNN kernels are known to gain."""
     uses_onednn = keras.config.backend() == "tensorflow" and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
-    return "mixed_bfloat16" if uses_onednn and has_bfloat16() else "float32"
+    return "mixed_bfloat16" if uses_onednn and "bfloat16" in low_precisions() else "float32"
 
 
 def paced(

@@ -1,6 +1,7 @@
 """The settings of a training run, and the optimiser and losses that they stand for."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -18,23 +19,26 @@ _WARM_UP = 0.04  # of the run
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to train.
+    """How to train. What is None is chosen from the data.
 
     Attributes:
-        epochs: Each ends with validation and a checkpoint. The default is 20.
+        epochs: Each ends with validation and a checkpoint. With only `steps_per_epoch`, or on a GPU, 20.
         steps_per_epoch: By default one pass over the data, and at least 12 steps.
         batch_size: Over all devices together.
         learning_rate: The peak of a warm-up and cosine decay.
         step_decay: `(factor, epochs)` to multiply the rate by that factor so often instead.
         weight_decay: AdamW's. With 0 it is Adam.
-        augment: An `Augmentation`, or whether to use the default one.
-        validation_split: The share held out to pick the best epoch. With 0, the last is kept.
+        augment: An `Augmentation`; changes to the one that suits the data, by name; or whether to use that one.
+        validation_split: The share held out to pick the best epoch. With 0, the last is kept. The default is a
+            tenth, or 0 with fewer than ten patients or images.
         gate_weight: The weight of each gate's own loss, in the gated U-Nets.
         object_weight: How many times likelier a sample with an object is drawn than one without.
         freeze: Layers whose names start with any of these are not trained. `"encoder"` stands for all of its layers.
         seed: Fixes the split, the first weights, the order and the augmentation.
         minutes: How long the run should take, in place of `epochs` and `steps_per_epoch`. With none of the three,
-            a model of touching objects has 5 minutes on a CPU.
+            a CPU has 5.
+        crop: The side of the examples, if it is to be less than the spec's size.
+        on_object: The share of crops that are placed over an object.
 
     Example:
         >>> recipe = Recipe(epochs=50, batch_size=16, freeze=("encoder",))
@@ -47,20 +51,35 @@ class Recipe:
     learning_rate: float = 2e-3
     step_decay: tuple[float, int] | None = None
     weight_decay: float = 0.02
-    augment: Augmentation | bool = True
-    validation_split: float = 0.2
+    augment: Augmentation | Mapping[str, float] | bool = True
+    validation_split: float | None = None
     gate_weight: float = 0.1
-    object_weight: float = 1.0
+    object_weight: float | None = None
     freeze: tuple[str, ...] = ()
     seed: int = 0
     minutes: float | None = None
+    crop: int | None = None
+    on_object: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "object_weight", "minutes"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"`{name}` must be positive. Received: {name}={value}")
+        if not 0 <= (self.on_object or 0) <= 1:
+            raise InputError(f"`on_object` must be from 0 to 1. Received: on_object={self.on_object}")
+        if self.crop is not None and self.crop < 16:
+            raise InputError(f"`crop` must be at least 16. Received: crop={self.crop}")
         if self.minutes and (self.epochs or self.steps_per_epoch or self.minutes == float("inf")):
             raise InputError("Give a finite number of minutes, or epochs and steps, but not both")
+
+    @property
+    def is_untimed(self) -> bool:
+        """Whether it leaves the run's length open."""
+        return not (self.minutes or self.epochs or self.steps_per_epoch)
+
+    def filled(self, choices: Mapping[str, Any]) -> "Recipe":
+        """A copy with these choices for the fields that are None."""
+        return replace(self, **{name: one for name, one in choices.items() if getattr(self, name) is None})
 
     def compiled(self, model: Segmenter, steps_per_epoch: int, pooled: bool) -> keras.Model:
         """`model.with_gates()`, compiled to take one copy of the masks for each of its outputs."""

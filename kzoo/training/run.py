@@ -11,23 +11,22 @@ from typing import Any
 
 import keras
 
-from kzoo.core.atomic import AnyPath, replacing
+from kzoo.core.atomic import AnyPath, replacing, write_text
 from kzoo.core.errors import InputError, TrainingError
 from kzoo.core.messages import log
 from kzoo.core.spec import ImageSpec
 from kzoo.data.batches import TrainingBatches, ValidationBatches
 from kzoo.data.labels import Labels
-from kzoo.data.object_masks import holds_objects, spec_for_objects
 from kzoo.data.pairing import Folder, Ignore, pairs_in, training_pairs
 from kzoo.data.samples import LabelledFolder, load_folder
-from kzoo.hub.catalogue import open_preset
 from kzoo.hub.own_images import record_images
-from kzoo.hub.preset import CONFIG, Preset
+from kzoo.hub.preset import CONFIG
 from kzoo.hub.saving import check_destination
 from kzoo.io.sources import OUTPUT_MARKER, Channels
 from kzoo.models import Segmenter
 from kzoo.models.registry import find_architecture, name_of
 from kzoo.report.figures import curves_figure
+from kzoo.training import plan
 from kzoo.training.callbacks import AttentionHistory
 from kzoo.training.checkpoint import Checkpoint, saved_settings
 from kzoo.training.devices import Devices, all_devices, on_one_device
@@ -35,13 +34,11 @@ from kzoo.training.feeding import feed, loading_processes
 from kzoo.training.finishing import best_least_score, summary_of
 from kzoo.training.pacing import fastest_dtype, paced
 from kzoo.training.recipe import USUAL_EPOCHS, Recipe
-from kzoo.training.starting import default_spec, starting_model
+from kzoo.training.starting import Start, choose_start
 from kzoo.writing.tables import write_csv
 
-DEFAULT_PRESET, OBJECTS_PRESET = "unet_cbam_mlp_drosophila", "unet_nuclei"
 _LEAST_STEPS_PER_EPOCH = 12
-_OBJECTS_MINUTES = 5
-_OBJECTS_CROP = 160  # a few objects wide. More steps on small crops teach more than fewer on large ones
+_USUAL_MINUTES = 5
 
 
 def train(
@@ -55,6 +52,8 @@ def train(
     spec: ImageSpec | None = None,
     size: int | None = None,
     tiled: bool | None = None,
+    zoom: float | None = None,
+    keep_aspect: bool | None = None,
     labels: Labels | None = None,
     ignore: Ignore = (),
     sparse: bool = False,
@@ -68,19 +67,22 @@ def train(
 ) -> Segmenter:
     """Trains on a labelled folder, and saves the best weights as a preset. Run again, it resumes.
 
-    It uses every GPU, in mixed precision. `out/training` gets the curves and the attention maps.
+    What is not given is chosen from the data. `out/training` gets that plan, the curves and the attention maps.
+    It uses every GPU, in mixed precision.
 
     Args:
         folder: The images and their masks or outlines. It, `labels`, `ignore`, `sparse`, `group_by` and `channels`
             are as in `kzoo.data.from_folder`.
         out: The preset folder to write.
-        preset: The preset to fine-tune. Defaults to the Drosophila one, or `unet_nuclei` for label images.
+        preset: The preset to fine-tune. Defaults to the weights of `unet_nuclei`.
         architecture: A class from `kzoo.models.architectures()`, or its name, to train instead.
         arguments: Arguments for the architecture, or changes to the preset's.
         recipe: The epochs, learning rate and so on.
-        spec: How to prepare images. Defaults to the preset's, or to what suits the first file.
-        size: The side that images are resized to, or of a crop.
-        tiled: Whether to train on crops at native resolution.
+        spec: How to prepare images. Defaults to that of a preset that you name, or to what suits the data.
+        size: The side that images are resized to, or of a tile.
+        tiled: Whether to work in tiles, at native resolution or at `zoom` times that.
+        zoom: The factor by which images are resized before they are tiled.
+        keep_aspect: Whether images are padded to a square before they are resized, rather than stretched.
         restart: Whether to discard a finished or unfinished run in `out`.
         callbacks: More callbacks for `fit`.
         verbose: As in `fit`.
@@ -94,37 +96,38 @@ def train(
     started, out, recipe = time.monotonic(), Path(out), recipe or Recipe()
     _check_request(out, preset, architecture, restart)
     pairs = training_pairs(pairs_in(folder, channels, labels=labels, ignore=ignore, sparse=sparse))
-    has_objects = (spec and spec.task == "instances") or holds_objects(pairs, labels)
-    base = None if architecture else open_preset(preset or (OBJECTS_PRESET if has_objects else DEFAULT_PRESET))
-    changes = {name: value for name, value in (("size", size), ("tiled", tiled)) if value is not None}
-    spec = spec or default_spec(pairs[0].image, base, channels, may_adapt=preset is None)
-    spec = (spec_for_objects(spec) if has_objects else spec).replace(**changes)
+    earlier = {} if restart else saved_settings(checkpoint_path(out))
+    recipe = plan.as_begun(recipe, earlier)
+    given = {"size": size, "tiled": tiled, "zoom": zoom, "keeps_aspect": keep_aspect}
+    start = choose_start(pairs, preset or None, architecture, spec, given, labels, channels, earlier)
     data = load_folder(
         pairs,
-        spec,
+        start.spec,
         recipe.validation_split,
         group_by=group_by,
         labels=labels,
         channels=channels,
         seed=recipe.seed,
     )
+    recipe = plan.with_sampling(recipe, data, start.may_crop)
+    batches = TrainingBatches(
+        data, recipe.batch_size, recipe.augment, recipe.seed, recipe.object_weight or 1, recipe.crop, recipe.on_object
+    )
+    log.info("%s", plan.described(start.name, recipe, batches))
     with all_devices() as devices:
         keras.utils.set_random_seed(recipe.seed)
-        earlier = {} if restart else saved_settings(checkpoint_path(out))
-        if has_objects and not (devices.accelerated or recipe.minutes or recipe.epochs or recipe.steps_per_epoch):
-            recipe = replace(recipe, minutes=_OBJECTS_MINUTES)
+        if recipe.is_untimed and not devices.accelerated and devices.processes == 1:
+            recipe = replace(recipe, minutes=_USUAL_MINUTES)
         if recipe.minutes and not (dtype or devices.accelerated):
             dtype = earlier.get("precision") or fastest_dtype()
-        model = starting_model(base or architecture or "", data.spec, arguments or {}, dtype or devices.dtype, tiled)
-        crop = _OBJECTS_CROP if has_objects and size is None else None
-        batches = TrainingBatches(data, recipe.batch_size, recipe.augment, recipe.seed, recipe.object_weight, crop)
-        settings, minutes = _settings(model, base, data, recipe), recipe.minutes
+        model = start.model(data.spec, arguments or {}, dtype or devices.dtype)
+        settings, minutes = _settings(model, start, data, recipe), recipe.minutes
         if minutes and earlier:
             recipe = replace(recipe, epochs=earlier["epochs"], steps_per_epoch=earlier["steps_per_epoch"], minutes=None)
         elif minutes:
             if devices.processes > 1:
                 raise TrainingError("Several machines cannot agree on what fits into some minutes. Give --epochs.")
-            recipe = paced(recipe, _trainer(model, data, recipe, 1, jit_compile), batches, started, settings)
+            recipe = paced(recipe, _trainer(model, batches, recipe, 1, jit_compile), batches, started, settings)
             log.info("%g minutes allow %d epochs of %d steps.", minutes, recipe.epochs, recipe.steps_per_epoch)
         settings |= {"epochs": recipe.epochs or USUAL_EPOCHS, "steps_per_epoch": recipe.steps_per_epoch}
         checkpoint = Checkpoint(checkpoint_path(out), model, settings, data.held_out, writes=devices.rank == 0)
@@ -138,6 +141,7 @@ def train(
             trained.lineage.own_images[:] = [*model.lineage.own_images, *data.fingerprints]
     if devices.rank == 0:
         _save(trained, checkpoint, out)
+        write_text(out / "training" / "plan.json", json.dumps(plan.written(start.name, recipe, batches), indent=1))
     return trained
 
 
@@ -156,13 +160,13 @@ def _check_request(out: Path, preset: AnyPath | None, architecture: Any, restart
         raise TrainingError(f"{out}: already holds a model. Choose another folder, or replace it with --restart.")
 
 
-def _settings(model: Segmenter, base: Preset | None, data: LabelledFolder, recipe: Recipe) -> dict[str, Any]:
+def _settings(model: Segmenter, start: Start, data: LabelledFolder, recipe: Recipe) -> dict[str, Any]:
     # A user's backbone is told by its size.
     arguments = {
         name: one.count_params() if isinstance(one, keras.Model) else one for name, one in model.arguments.items()
     }
     return asdict(recipe) | {
-        "model": [name_of(type(model)), arguments, base and base.config.weights_sha256],
+        "model": [name_of(type(model)), arguments, start.identity],
         "precision": model.dtype_policy.name,
         "spec": data.spec.model_dump(mode="json"),
         "data": hashlib.sha256(json.dumps(data.fingerprints).encode()).hexdigest(),
@@ -171,10 +175,9 @@ def _settings(model: Segmenter, base: Preset | None, data: LabelledFolder, recip
 
 
 def _trainer(
-    model: Segmenter, data: LabelledFolder, recipe: Recipe, steps: int, jit_compile: bool | None
+    model: Segmenter, batches: TrainingBatches, recipe: Recipe, steps: int, jit_compile: bool | None
 ) -> keras.Model:
-    is_often_empty = sum(sample.has_object for sample in data.train) < 0.75 * len(data.train)
-    trainer = recipe.compiled(model, steps, pooled=is_often_empty)
+    trainer = recipe.compiled(model, steps, pooled=batches.are_often_empty)
     if jit_compile is not None:
         trainer.jit_compile = jit_compile
     return trainer
@@ -195,7 +198,7 @@ def _fit(
     held_out, share = ValidationBatches(data, recipe.batch_size), devices.share(recipe.batch_size)
     steps = recipe.steps_per_epoch or max(batches.per_epoch, _LEAST_STEPS_PER_EPOCH)
     with_object = [sample for sample in data.train if sample.has_object]
-    trainer = _trainer(model, data, recipe, steps, jit_compile)
+    trainer = _trainer(model, batches, recipe, steps, jit_compile)
     if done := checkpoint.resume(trainer):
         log.info("Resuming after epoch %d of %d.", done, epochs)
     # Looking at each step's loss would leave a GPU idle between steps. The checkpoint finds a NaN after the epoch.

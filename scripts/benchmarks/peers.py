@@ -25,7 +25,13 @@ def unet() -> Any:
 
 
 def export(path: str) -> None:
-    torch.onnx.export(unet(), (torch.zeros(1, 3, 256, 256),), path, dynamo=False)
+    """With the channels last, as images come."""
+
+    class ChannelsFirst(torch.nn.Module):
+        def forward(self, images: torch.Tensor) -> torch.Tensor:
+            return images.permute(0, 3, 1, 2)
+
+    torch.onnx.export(torch.nn.Sequential(ChannelsFirst(), unet()), (torch.zeros(1, 256, 256, 3),), path, dynamo=False)
 
 
 @torch.inference_mode()

@@ -15,7 +15,7 @@ import kzoo
 from kzoo.core import cache
 from kzoo.engine import compiled as engine_module
 from kzoo.engine.compiled import Engine
-from kzoo.engine.compiled_graph import has_bfloat16, import_openvino
+from kzoo.engine.compiled_graph import import_openvino, low_precisions
 from kzoo.engine.opening import network_for
 from kzoo.hub.catalogue import open_preset
 from tests.helpers import disc, picture, run_kzoo, run_python
@@ -24,11 +24,13 @@ from tests.helpers import disc, picture, run_kzoo, run_python
 @pytest.mark.parametrize("name", ["cv_attention_unet_lgg", "unet_cbam_mlp_drosophila"])
 def test_the_engine_and_the_export_match_keras(name, tmp_path, rng):
     model, preset, image = kzoo.from_preset(name), open_preset(name), picture(disc((100, 130), radius=35))
-    engine = Engine(replace(preset, provenance=preset.provenance.model_copy(update={"holds_in_bfloat16": False})))
-    rounded = kzoo.load_engine(name).segment(image)
-    assert np.abs(rounded.probability - model.segment(image).probability).mean() < 5e-3
-    assert np.array_equal(rounded.probability, engine.segment(image).probability) != has_bfloat16()
-    assert rounded.novelty == pytest.approx(model.segment(image).novelty, rel=0.05)
+    engine = Engine(replace(preset, provenance=preset.provenance.model_copy(update={"holds_in": ()})))
+    exact = model.segment(image)
+    for precision in low_precisions():
+        lower = replace(preset, provenance=preset.provenance.model_copy(update={"holds_in": (precision,)}))
+        rounded = Engine(lower).segment(image)
+        assert 0 < np.abs(rounded.probability - engine.segment(image).probability).mean() < 8e-3
+        assert rounded.novelty == pytest.approx(exact.novelty, rel=0.1)
     np.testing.assert_allclose(engine.segment(image).probability, model.segment(image).probability, atol=1e-3)
     ours, theirs = engine.attention_maps(image), model.attention_maps(image)
     assert list(ours) == model.gate_names

@@ -9,7 +9,11 @@ from kzoo.instances.scale import estimate_diameter, typical_diameter, zoom_for
 from tests.instances.support import crowd, ideal_heads
 
 
-def timid_network(view):
+def timid_network(views):
+    return [timid_heads(view) for view in views]
+
+
+def timid_heads(view):
     """Thresholds, and like a real network answers with sizes that are too near the working one."""
     assert max(view.shape[:2]) <= 256
     heads = ideal_heads(label(view[..., 0] > 150))
@@ -35,11 +39,11 @@ def test_an_empty_field_has_no_diameter(image):
     assert estimate_diameter(image, timid_network) is None
 
 
-def test_objects_of_the_working_size_take_two_looks():
-    views = []
+def test_objects_of_the_working_size_take_one_batch_of_two_looks():
+    batches = []
     image = np.uint8(255) * (crowd(300, 24, 4) > 0)[..., None]
-    estimate_diameter(image, lambda view: views.append(view) or timid_network(view))
-    assert len(views) == 2
+    estimate_diameter(image, lambda views: batches.append(len(views)) or timid_network(views))
+    assert batches == [2]
 
 
 def test_one_clump_and_some_specks_do_not_move_the_typical_diameter():

@@ -1,0 +1,1 @@
+"""The training loop of the built-in presets: hours on one core, and resumable."""

@@ -1,0 +1,1 @@
+"""The data and the recipes of the presets that outline regions."""

@@ -1,6 +1,7 @@
 from . import contours, data, io, layers, losses, metrics, models, training
 from .batch.drawn import read_outlines
 from .batch.measuring import measure
+from .batch.run import segment_files
 from .contours import find_contours
 from .core.errors import InputError, KzooError, PresetError, TrainingError
 from .core.spec import ImageSpec
@@ -36,6 +37,7 @@ __all__ = [
     "models",
     "read_outlines",
     "segment",
+    "segment_files",
     "train",
     "training",
     "upload_preset",

@@ -3,6 +3,7 @@
 import argparse
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import contourpy
 import numpy as np
 from benchmarks import inputs
+from benchmarks.slides import write_slide
 from benchmarks.timing import job, run, seconds, seconds_in_turn
 from PIL import Image
 from skimage import measure
@@ -161,6 +163,19 @@ def nuclei(bench: Bench) -> Iterator[Row]:
     yield Row(f"measure, {result.objects.count} nuclei", ours, peer)
 
 
+def slides(bench: Bench) -> Iterator[Row]:
+    """A slide that is all tissue, from its file to its outlines, table and labels, against StarDist's polygons."""
+    if not bench.stardist:
+        return
+    (python, trained, image), path = bench.stardist, bench.scratch / "slide.ome.tif"
+    write_slide(path, kzoo.io.read_scan(image).pixels[0], 6144)
+    kzoo.load_engine("unet_nuclei_he")  # compiled before the clock starts
+    start = time.perf_counter()
+    kzoo.segment_files([path], "unet_nuclei_he", bench.scratch / "slide")
+    ours = time.perf_counter() - start
+    yield Row("6144², unet_nuclei_he", ours, job(python, "stardist_peer", "slide_to_outlines", trained, str(path)))
+
+
 def augmentation(bench: Bench) -> Iterator[Row]:
     """An augmented 256² image from `from_folder`, against the target of 1,000 a second."""
     inputs.write_labelled(folder := bench.scratch / "labelled", 512, ".bmp")
@@ -175,7 +190,19 @@ def growth(bench: Bench) -> Iterator[Row]:
 
 SECTIONS = {
     section.__name__: section
-    for section in (contours, distances, compiled, predict, gates, layers, commands, nuclei, augmentation, growth)
+    for section in (
+        contours,
+        distances,
+        compiled,
+        predict,
+        gates,
+        layers,
+        commands,
+        nuclei,
+        slides,
+        augmentation,
+        growth,
+    )
 }
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from nuclei.facts import FACTS as NUCLEI_FACTS
-from preset_facts import FACTS
+from preset_facts import FACTS, evaluate_on
 
 import kzoo
 from kzoo.core.atomic import write_text
@@ -22,9 +22,10 @@ from kzoo.engine.compiled_graph import low_precisions
 from kzoo.hub.card import model_card
 from kzoo.hub.catalogue import BUILT_IN, open_preset
 from kzoo.hub.preset import CARD, METADATA, Preset
+from kzoo.io import read_scan
 from kzoo.training.finishing import summary_of
 
-SETS = {name: [facts.data] for name, facts in FACTS.items()} | {
+SETS = {name: facts.sets for name, facts in FACTS.items()} | {
     name: [f"objects/{one}" for one in facts.sets] for name, facts in NUCLEI_FACTS.items()
 }
 OTHER_SETS = ("objects/usiigaci", "tasks/drive", "tasks/wbc", "tasks/acdc", "tasks/fuseg")
@@ -36,19 +37,19 @@ def changed(preset: Preset, **changes: Any) -> Preset:
     return replace(preset, provenance=preset.provenance.model_copy(update=changes))
 
 
-def holding_precisions(preset: Preset, tests: list[Path]) -> tuple[LowPrecision, ...]:
+def holding_precisions(preset: Preset, data: Path, sets: list[str]) -> tuple[LowPrecision, ...]:
     """Those in which the main score, over all of the preset's test cases, stays near that in float32."""
     score, means = "dice" if preset.config.spec.task == "regions" else "ap50", {}
     for precision in ("float32", *low_precisions()):
         engine = Engine(changed(preset, holds_in=(precision,)))
-        means[precision] = np.mean([case[score] for test in tests for case in kzoo.evaluate(test, engine).cases])
+        means[precision] = np.mean([case[score] for one in sets for case in evaluate_on(data, one, engine).cases])
     print(f"  {score}:", ", ".join(f"{mean:.4f} in {precision}" for precision, mean in means.items()))
     return tuple(precision for precision in low_precisions() if means[precision] >= means["float32"] - MOST_LOSS)
 
 
 def finish(name: str, data: Path) -> None:
     preset = changed(open_preset(name), features=None)
-    preset = changed(preset, holds_in=holding_precisions(preset, [data / one / "test" for one in SETS[name]]))
+    preset = changed(preset, holds_in=holding_precisions(preset, data, SETS[name]))
     samples = []
     for one in SETS[name]:
         samples += load_folder(kzoo.data.find_pairs(data / one / "train"), preset.config.spec).train
@@ -61,9 +62,9 @@ def print_flagged(name: str, data: Path) -> None:
     """All of a preset's own test images, and a spread of each other set's."""
     engine, shares = kzoo.load_engine(name), {}
     for one in dict.fromkeys((*(one for sets in SETS.values() for one in sets), *OTHER_SETS)):
-        pairs = kzoo.data.find_pairs(data / one / "test")
+        pairs = kzoo.data.find_pairs(data / one / "test", {"flair": "flair"} if one == "brats" else None)
         pairs = pairs if one in SETS[name] else pairs[:: -(-len(pairs) // MOST_OTHERS)]
-        shares[one] = np.mean([engine.segment(pair.image).unfamiliar for pair in pairs])
+        shares[one] = np.mean([engine.segment(read_scan(pair.image)).unfamiliar for pair in pairs])
     print("  unfamiliar:", ", ".join(f"{Path(one).name} {share:.1%}" for one, share in shares.items()), flush=True)
 
 

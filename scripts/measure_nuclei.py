@@ -11,10 +11,10 @@ from benchmarks.timing import job
 from nuclei.facts import FACTS, SPEC, TEST_SETS
 
 import kzoo
+from kzoo.core.resizing import resize
 from kzoo.data import Pair, find_pairs
 from kzoo.inference import Network
 from kzoo.io import read_mask
-from kzoo.io.intensity import resize
 from kzoo.objectives.scores import score_instances
 
 SHOWN = ("ap50", "mean_ap", "f1", "panoptic_quality", "aji", "absolute_count_error")

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kzoo.core.spec import ImageSpec, Provenance
 from kzoo.data.pairing import find_pairs, fingerprint
+from kzoo.evaluation import Evaluation, evaluate
 from kzoo.io import read_scan
 
 _NOT_STATED = "Terms not stated by the source"
@@ -14,16 +16,25 @@ _ENCODER = "The encoder started from timm's ImageNet ResNet18 (Apache-2.0)."
 
 @dataclass(frozen=True)
 class Facts:
-    """`case_id` finds a public case's identifier in its name; without one, images are known by their pixels."""
+    """One region preset.
 
-    data: str
-    test_set: str
+    Attributes:
+        tests: What the card calls each data set's test split.
+        case_id: Finds a public case's identifier in its name. Without one, images are known by their pixels.
+    """
+
+    tests: dict[str, str]
     spec: ImageSpec
     provenance: Provenance
     case_id: str | None
 
+    @property
+    def sets(self) -> list[str]:
+        """The folders of its data."""
+        return list(self.tests)
+
     def with_cases(self, data_root: Path) -> Provenance:
-        images = [pair.image for pair in find_pairs(data_root / self.data / "train")]
+        images = [pair.image for one in self.sets for pair in find_pairs(data_root / one / "train")]
         if self.case_id is None:
             prints = sorted(fingerprint(read_scan(image)) for image in images)
             return self.provenance.model_copy(update={"public_images": tuple(prints)})
@@ -31,33 +42,43 @@ class Facts:
         return self.provenance.model_copy(update={"public_cases": tuple(cases)})
 
 
+def evaluate_on(data_root: Path, source: str, model: Any, **options: Any) -> Evaluation:
+    """The scores on one set's test split. BraTS numbers a tumour's parts, which all count."""
+    if source == "brats":
+        options |= {"labels": "all", "channels": {"flair": "flair"}}
+    return evaluate(data_root / source / "test", model, **options)
+
+
 FACTS = {
     "cv_attention_unet_lgg": Facts(
-        "lgg",
-        "TCGA-LGG, 15 held-out patients",
+        {"lgg": "TCGA-LGG, 15 held-out patients", "brats": "BraTS 2018, 5 held-out patients, FLAIR alone"},
         ImageSpec(
             channels=("pre-contrast", "flair", "post-contrast"),
             stand_in="flair",
-            expects="an axial slice of a brain MRI with the skull, nose up (FLAIR alone will do)",
+            field_mm=240,
+            expects="an axial brain MRI with or without the skull, nose up (FLAIR alone will do)",
             classes=("tumour",),
         ),
         Provenance(
-            description="Outlines the FLAIR abnormality of a lower-grade glioma in axial MRI slices.",
+            description="Outlines the FLAIR abnormality of a glioma in axial MRI slices: the tumour with its oedema.",
             training_data="80 patients (2,806 slices) of the TCGA lower-grade glioma collection at The Cancer "
-            "Imaging Archive, with the masks of Buda, Saha and Mazurowski (2019).",
+            "Imaging Archive, with the masks of Buda, Saha and Mazurowski (2019); and every fourth slice of 22 "
+            "skull-stripped BraTS patients, most with a high-grade glioma (Menze et al., 2015; Bakas et al., 2017). "
+            "It learnt to find nothing in photographs, ISIC 2017 lesions, and Data Science Bowl and TNBC nuclei.",
             license="cc-by-nc-sa-4.0",
-            terms="Non-commercial: the data, and so the weights, are under CC BY-NC-SA 4.0.",
+            terms="Non-commercial, and for research only: the TCGA data, and so the weights, are under "
+            "CC BY-NC-SA 4.0. Some of the BraTS patients are under CC BY-NC-SA 3.0.",
             limits=(
-                "It saw only patients with a lower-grade glioma: no healthy brains and no other diseases.",
+                "It saw only patients with a glioma: no healthy brains and no other diseases.",
                 "It works slice by slice: it can miss a tumour's ends, and mark bright spots elsewhere.",
-                "It never saw skull-stripped, coronal or sagittal images.",
+                "Small and faint tumours are the ones that it outlines worst.",
+                "It never saw coronal or sagittal images.",
             ),
         ),
-        r"TCGA_\w\w_\w{4}",
+        r"TCGA_\w\w_\w{4}|Brats18_\w+?_\w+?_1|brats_2013_pat\d+_1",
     ),
     "unet_cbam_mlp_drosophila": Facts(
-        "drosophila",
-        "Held-out synthetic and dark-field embryos",
+        {"drosophila": "Held-out synthetic and dark-field embryos"},
         ImageSpec(expects="one centred embryo that fills much of the field", classes=("embryo",)),
         Provenance(
             description="Outlines the central Drosophila embryo in a micrograph, and leaves out its neighbours.",
@@ -74,8 +95,7 @@ FACTS = {
         None,
     ),
     "unet_cbam_mlp_herlev": Facts(
-        "herlev",
-        "Herlev, held-out photographs",
+        {"herlev": "Herlev, held-out photographs"},
         ImageSpec(expects="one Pap-stained cell, cropped closely", classes=("nucleus",)),
         Provenance(
             description="Outlines the nucleus of a single cervical cell in a Pap smear.",
@@ -89,8 +109,7 @@ FACTS = {
         r"\d{9}-\d{9}",
     ),
     "unet_cbam_mlp_isic": Facts(
-        "isic",
-        "ISIC images with 2018 masks, not the official test set",
+        {"isic": "ISIC images with 2018 masks, not the official test set"},
         ImageSpec(expects="one skin lesion under a dermatoscope", classes=("lesion",)),
         Provenance(
             description="Outlines a skin lesion in a dermoscopy image.",

@@ -51,7 +51,9 @@ class Corrections:
             except InputError as error:
                 log.warning("The tables do not follow your correction of %s. %s", job.name, error)
                 return False
-            self._store.correct(record, findings_of(result, preset, form.source.files[0].name), correction)
+            self._store.correct(
+                record, findings_of(result, len(self._store.plan.jobs), preset, form.source.files[0].name), correction
+            )
             return True
 
         jobs = [job for job in self._jobs if job.name in edited]
@@ -59,7 +61,7 @@ class Corrections:
 
     def _edited(self) -> dict[str, tuple[Record, list[Annotation]]]:
         """Each edited result's record and forms, without those that may only be an older kzoo's."""
-        records = {record.name: record for record in current_records(self._out)}
+        records = {record.name: record for record in current_records(self._out) if not record.table}  # no slides
         try:
             results = read_results(self._out, list(records.values()), {job.name for job in self._jobs})
         except InputError as error:

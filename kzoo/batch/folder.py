@@ -15,7 +15,7 @@ from kzoo.core.atomic import write_text
 from kzoo.core.errors import InputError
 from kzoo.core.messages import log
 from kzoo.io.sources import OUTPUT_MARKER
-from kzoo.records.keeping import Writer, Written, digest_of, drafted, place
+from kzoo.records.keeping import Writer, Written, digest_of, place, placing, write_drafts
 from kzoo.records.ledger import EARLIER, records_folder
 
 
@@ -68,7 +68,7 @@ class OutputFolder:
         def note(files: Written) -> None:
             write_text(record, json.dumps(files))
 
-        with drafted(f"{self.path}/", writers) as drafts:
+        with placing(write_drafts(f"{self.path}/", writers)) as drafts:
             # Such a file is most likely an older kzoo's, and left in place it would pass for the current one.
             for file, draft in drafts.items():
                 if file not in written and digest_of(self.path / file) not in ("", draft.digest):

@@ -30,6 +30,7 @@ from kzoo.io.scan import as_spacing, check_size
 from kzoo.io.sources import Channels, describe_passed_over
 from kzoo.io.texture import is_plainly_image
 from kzoo.objects.measuring import unit_of
+from kzoo.report.page import Heading, shown_options
 
 _GREY = np.uint8(110)  # in which a mask without an image is shown
 
@@ -92,15 +93,20 @@ def measure(
         except InputError as error:
             log.error("%s", error)
             return str(error)
-        kept.write_text(json.dumps(findings_of(result, outlines=form.source.files[0].name)))
+        kept.write_text(json.dumps(findings_of(result, len(pairs), outlines=form.source.files[0].name)))
         return Entry(str(names[index]), str(pair.image), lambda: json.loads(kept.read_bytes()))
 
     with TemporaryDirectory(dir=target.own) as scratch:
         outcomes = list(overlapped(attempt, range(len(pairs)), progress))
         entries = [outcome for outcome in outcomes if isinstance(outcome, Entry)]
+        failed = [outcome for outcome in outcomes if isinstance(outcome, str)]
+        options = shown_options(
+            {"labels": labels, "ignore": ignore, "channels": channels, "spacing": spacing, "unit": unit}
+        )
+        heading = Heading("Measurements", {"Input": folder, "Options": options}, {"Failed": failed})
         with target.locked():
-            report = write_entries(target, "Measurements", entries, matched.passed_over).paths[REPORT]
-    return Measured(report, len(entries), [outcome for outcome in outcomes if isinstance(outcome, str)])
+            report = write_entries(target, heading, entries, matched.passed_over).paths[REPORT]
+    return Measured(report, len(entries), failed)
 
 
 def _without_images(folder: Path, matched: Matched) -> list[Annotation]:

@@ -8,7 +8,7 @@ from kzoo.io.pictures import write_picture
 from kzoo.records.keeping import Writer
 from kzoo.records.ledger import Findings
 from kzoo.report.overlay import overlay
-from kzoo.report.views import slice_views
+from kzoo.report.views import side_for, slice_views
 from kzoo.writing.formats import FORMATS, mask_format
 
 ALWAYS = ("mask", "overlay")
@@ -18,13 +18,14 @@ def writers_of(result: Segmentation, formats: Sequence[str]) -> dict[str, Writer
     """What writes the mask, the overlay and each of `formats`, by the ending of its file's name."""
     names = [mask_format(result.objects, result.scan), *(name for name in formats if name not in ALWAYS)]
     writers: dict[str, Writer] = {FORMATS[name].ending: result.save for name in names}
-    return writers | {"_overlay.jpg": lambda path: write_picture(path, overlay(result, result.fullest_slice))}
+    return writers | {"_overlay.jpg": lambda path: write_picture(path, overlay(result))}
 
 
-def findings_of(result: Outlined, preset: str | None = None, outlines: str | None = None) -> Findings:
+def findings_of(result: Outlined, inputs: int, preset: str | None = None, outlines: str | None = None) -> Findings:
     """A result's rows in the table, and its totals and views in the report.
 
     Args:
+        inputs: How many the report will hold. With many, their pictures are smaller.
         outlines: The name of the file that it was read from, unless it is fresh from a model.
     """
     rows = result.measure()
@@ -47,5 +48,5 @@ def findings_of(result: Outlined, preset: str | None = None, outlines: str | Non
         "rows": [row | about for row in rows or [empty]],
         "channels": result.scan.every_channel.shape[-1],
         "totals": totals,
-        "views": slice_views(result),
+        "views": slice_views(result, side=side_for(inputs), rows=rows),
     }

@@ -1,7 +1,6 @@
 """Segments many files into a folder: what `kzoo segment` does."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,23 +9,24 @@ from uuid import uuid4
 from kzoo import __version__
 from kzoo.batch.corrections import Corrections
 from kzoo.batch.folder import OutputFolder
-from kzoo.batch.outputs import ALWAYS, findings_of, writers_of
-from kzoo.batch.planning import Job
+from kzoo.batch.jobs import Work, do_jobs
+from kzoo.batch.outputs import ALWAYS
 from kzoo.batch.store import Store
 from kzoo.batch.summaries import MEASUREMENTS, PASSED_OVER, REPORT, write_summaries
 from kzoo.core.atomic import AnyPath
-from kzoo.core.errors import InputError, KzooError, listing
+from kzoo.core.errors import InputError, listing
 from kzoo.core.messages import log
-from kzoo.core.workers import Progress, overlapped
-from kzoo.engine.opening import EngineName, open_model
+from kzoo.core.workers import Progress
+from kzoo.engine.opening import EngineName, PortableModel, open_model
 from kzoo.inference.familiarity import unfamiliar_warning
-from kzoo.inference.network import Network
 from kzoo.io.reading import check_channel_names
 from kzoo.io.scan import as_spacing
 from kzoo.io.sources import TAKEN_FOR_MASK, PassedOver, describe_passed_over, search
 from kzoo.objects.measuring import unit_of
-from kzoo.records.identity import fingerprint, labels_digest
-from kzoo.records.keeping import Kept, drafted
+from kzoo.records.identity import fingerprint
+from kzoo.records.keeping import Kept
+from kzoo.report.page import Heading, shown_options
+from kzoo.slides.region import read_region
 from kzoo.writing import FORMATS
 
 
@@ -65,6 +65,8 @@ def segment_files(
     shard: tuple[int, int] = (1, 1),
     include_masks: bool = False,
     engine: EngineName = "auto",
+    region: AnyPath | None = None,
+    client: Any = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Summary:
@@ -82,14 +84,22 @@ def segment_files(
         shard: `(i, n)` to do only the i-th of n shares, counted from 1.
         include_masks: Also segment the files that are taken for masks.
         engine: What runs the network.
-        progress: Called with the inputs done and their total.
+        region: For slides, a GeoJSON file of the parts to do.
+        client: A `dask.distributed.Client` whose workers do the files, or a slide's tiles. They must see the
+            inputs, the preset and `out` under the same paths.
+        progress: Called with the inputs done and their total, or with a slide's tiles.
         options: For `Network.segment`.
+
+    Example:
+        >>> kzoo.segment_files(["test_scans/"], "my_model", "results/").segmented
+        2
     """
     paths, opened = [Path(path) for path in inputs], open_model(preset, engine)
     _check(formats, shard, simplify, options.get("spacing"))
     if options.get("channels"):
         check_channel_names(opened.spec, options["channels"])
     unit_of(None, options.get("unit") or "px")  # refused once, rather than for each input
+    area = None if region is None else read_region(Path(region))
     found = search(paths, options.get("channels"), "none" if include_masks else "by content")
     passed_over = _explain(found.passed_over)
     if not found.sources:
@@ -99,29 +109,32 @@ def segment_files(
     log.info("%s: %s", preset, opened.spec.summary())
 
     formats = sorted({*ALWAYS, *formats})
-    settings = fingerprint([__version__, opened.identity or uuid4().hex, formats, simplify, sorted(options.items())])
+    chosen = sorted((options | {"region": area.wkb} if area else options).items())
+    settings = fingerprint([__version__, opened.identity or uuid4().hex, formats, simplify, chosen])
     store = Store(folder, found.sources, paths, settings)
     jobs = store.plan.jobs[shard[0] - 1 :: shard[1]]
     corrections = Corrections(store, folder.path, jobs)
     waiting = [job for job in jobs if not store.is_finished(job)]
     outcomes: list[bool | str] = []
     if waiting:
-        run = _Run(opened.start(), store, folder.path, formats, simplify, options, opened.name)
-        for outcome in overlapped(run.attempt, waiting, progress):
-            if isinstance(outcome, str):
-                log.error("%s", outcome)
-            outcomes.append(outcome)
+        work = Work(PortableModel(preset, engine, opened), opened.spec, opened.name, formats, simplify, options)
+        outcomes = do_jobs(work, waiting, store, folder, area, client, progress)
     elif progress:
         progress(len(jobs), len(jobs))
     store.settle()
     corrected = corrections.follow(opened.spec, opened.name, options)
 
-    written, unfamiliar = write_summaries(folder, found.passed_over)
+    failed, segmented = [outcome for outcome in outcomes if isinstance(outcome, str)], outcomes.count(True)
+    facts = {
+        "Preset": f"{opened.name}, which expects {opened.spec.expects}",
+        "Input": listing(paths),
+        "Options": shown_options(options | {"simplify": simplify, "region": region}),
+    }
+    written, unfamiliar = write_summaries(folder, Heading("Segmentation", facts, {"Failed": failed}), found.passed_over)
     if unfamiliar:
         log.warning("%s", unfamiliar_warning(unfamiliar, opened.spec))
     if passed_over:
         log.warning("%s\nAll are listed in %s", passed_over, written[PASSED_OVER])
-    failed, segmented = [outcome for outcome in outcomes if isinstance(outcome, str)], outcomes.count(True)
     skipped = len(jobs) - segmented - len(failed)
     return Summary(written[REPORT], segmented, skipped, failed, found.passed_over, store.kept, unfamiliar, corrected)
 
@@ -141,38 +154,3 @@ def _check(formats: Sequence[str], shard: tuple[int, int], simplify: float, spac
         raise InputError(f"`simplify` must be finite and at least 0. Received: {simplify}")
     if spacing is not None:
         as_spacing(spacing)
-
-
-@dataclass(frozen=True)
-class _Run:
-    network: Network
-    store: Store
-    out: Path
-    formats: Sequence[str]
-    simplify: float
-    options: dict[str, Any]
-    preset: str
-
-    def attempt(self, job: Job) -> bool | str:
-        """True if the input was segmented, False if another run has done that meanwhile, or else why not."""
-        try:
-            return self._segment(job)
-        except KzooError as error:
-            problem = str(error)
-        except (OSError, MemoryError) as error:
-            problem = f"{job.source}: {getattr(error, 'strerror', None) or 'not enough memory'}"
-        with suppress(OSError):  # a full disk has been reported already
-            self.store.fail(job)
-        return problem
-
-    def _segment(self, job: Job) -> bool:
-        if self.store.is_finished(job):
-            return False
-        job.identify()  # before the input is read, so that a change while it is segmented is noticed next time
-        result = self.network.segment(job.source, **self.options).simplified(self.simplify)
-        spec, as_objects = self.network.spec, result.task.numbers_objects
-        outlined = labels_digest(result.objects.instances if as_objects else result.objects.mask, as_objects)
-        about = {"classes": spec.classes, "task": spec.task, "outlined": outlined}
-        with drafted(self.out / job.name, writers_of(result, self.formats)) as drafts:
-            self.store.add(job, drafts, findings_of(result, self.preset), **about)
-        return True

@@ -12,6 +12,7 @@ from kzoo.batch.planning import Job, Plan
 from kzoo.core.errors import listing
 from kzoo.core.messages import log
 from kzoo.io import Source
+from kzoo.records.identity import fingerprint
 from kzoo.records.keeping import Draft, Kept, place
 from kzoo.records.ledger import EARLIER, Findings, Ledger, Record, files_of
 
@@ -35,6 +36,14 @@ class Store:
         self.is_first_run = not records
         self.plan = Plan(sources, inputs, records)
 
+    def key_of(self, job: Job) -> str:
+        """Stands for an identified job's content and this run's settings."""
+        return fingerprint([job.content, self._settings])
+
+    def table_of(self, job: Job) -> Path:
+        """Where a slide's rows go."""
+        return self._ledger.table_of(self.key_of(job))
+
     def is_finished(self, job: Job) -> bool:
         """Whether a job's results are there and current. If so, notes where its input now is."""
         record = self._ledger.read(job.name)
@@ -45,14 +54,16 @@ class Store:
         self._update(record, self._moved_to(job, record))
         return True
 
-    def add(self, job: Job, drafts: Mapping[str, Draft], findings: Findings, **about: Any) -> None:
-        """Puts a job's drafts, by their endings, in place. `about` is for its record."""
+    def add(
+        self, job: Job, drafts: Mapping[str, Draft], findings: Findings, is_whole: bool = True, **about: Any
+    ) -> None:
+        """Puts a job's drafts in place, by their endings. `about` is for its record. One not whole is tried again."""
         with self._folder.locked():
             before = self._make_way(job)
             blank = Record(name=job.name, input="", origin=job.origin)
             record = self._moved_to(job, before or blank).but(**about, correction="")
             digest = self._ledger.write_findings(record.name, findings)
-            finished = record.but(findings=digest, settings=self._settings)
+            finished = record.but(findings=digest, settings=self._settings * is_whole)
             # If the run is killed, old files could pass for the new ones. Missing files cannot.
             pending = finished.but(settings="") if before else finished
             outputs, kept = place(
@@ -64,6 +75,7 @@ class Store:
             )
             if before:
                 self._ledger.write(finished.but(outputs=outputs))
+                self._ledger.drop_table(before.table)
             else:
                 self._arrivals[record.content] = record
             self._tell(kept)

@@ -13,8 +13,8 @@ Channels = Annotated[
     str | None,
     Option(
         metavar="NAME=WHAT,...",
-        help="For each of the model's channels, the ending of its file's name or its index in the file, "
-        "as in pre-contrast=t1,flair=flair,post-contrast=t1ce.",
+        help="For each of the model's channels: its name or index in the file, as in nuclei=DAPI; or the ending of "
+        "its file's name, as in pre-contrast=t1,flair=flair,post-contrast=t1ce.",
     ),
 ]
 Labels = Annotated[

@@ -34,12 +34,17 @@ def segment(
     include_masks: Annotated[
         bool, Option("--include-masks", help="Also segment the files that are taken for masks.")
     ] = False,
+    region: Annotated[Path | None, Option(metavar="FILE", help="For a slide, a GeoJSON of the parts to do.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Have a Dask cluster do the work, as in tcp://host:8786.")
+    ] = None,
     engine: options.Engine = "auto",
 ) -> None:
     """Write a mask, an overlay and outlines for each input, with a table and a report."""
     from kzoo.batch.run import segment_files
+    from kzoo.core.spreading import connected
 
-    with reporting("Segmenting") as progress:
+    with connected(scheduler) as client, reporting("Segmenting") as progress:
         summary = segment_files(
             inputs,
             preset,
@@ -48,6 +53,8 @@ def segment(
             simplify=simplify,
             shard=options.parse_shard(shard),
             include_masks=include_masks,
+            region=region,
+            client=client,
             engine=engine,
             progress=progress,
             channels=options.parse_channels(channels, inputs),

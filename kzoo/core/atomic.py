@@ -20,7 +20,7 @@ def draft_for(path: Path) -> Path:
 
 def places_beside(path: Path) -> Iterator[Path]:
     """Where a new version of a file that must stay can go: `a.new.png`, `a.new2.png` and so on."""
-    suffix = ".nii.gz" if path.name.endswith(".nii.gz") else path.suffix
+    suffix = next((double for double in (".nii.gz", ".ome.zarr") if path.name.endswith(double)), path.suffix)
     for number in count(1):
         yield path.with_name(f"{path.name.removesuffix(suffix)}.new{number if number > 1 else ''}{suffix}")
 

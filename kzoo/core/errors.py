@@ -1,6 +1,7 @@
 """The errors that kzoo raises on purpose. Their messages are written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class KzooError(Exception):
@@ -23,3 +24,12 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items for a message, and how many more there are."""
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+@contextmanager
+def naming_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turns a missing optional package into an error with the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f'{purpose} needs the package {error.name}. Run: pip install "kzoo[{extra}]"') from error

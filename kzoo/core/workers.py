@@ -56,7 +56,7 @@ def reserve_memory(size: int) -> None:
 
 
 def overlapped(
-    work: Callable[[_Job], _Outcome], jobs: Sequence[_Job], progress: Progress | None = None
+    work: Callable[[_Job], _Outcome], jobs: Sequence[_Job], progress: Progress | None = None, threads: int | None = None
 ) -> Iterator[_Outcome]:
     """Each job's outcome, in order. Large files take turns, because the readers call `reserve_memory`."""
     memory = _Memory()
@@ -68,7 +68,7 @@ def overlapped(
         finally:
             memory.release()
 
-    pool = ThreadPoolExecutor(min((os.cpu_count() or 1) + 2, _MOST_WORKERS))
+    pool = ThreadPoolExecutor(threads or min((os.cpu_count() or 1) + 2, _MOST_WORKERS))
     try:
         for done, outcome in enumerate(pool.map(guarded, jobs), 1):
             if progress:

@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from kzoo.core.resizing import resize
 from kzoo.core.spec import ImageSpec
-from kzoo.io.intensity import resize
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 

@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from kzoo.core.errors import InputError
+from kzoo.core.resizing import resize, zoomed_sides
 from kzoo.core.spec import ImageSpec
 from kzoo.data.labels import Labels
 from kzoo.data.mask_facts import MOST_GUESSED_CLASSES, MaskFacts
 from kzoo.data.pairing import Pair
 from kzoo.instances.scale import zoom_for
 from kzoo.io import read_mask, read_scan
-from kzoo.io.intensity import resize, zoomed_sides
 from kzoo.io.masks import labels_in
 
 TILE = 288

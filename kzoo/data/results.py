@@ -35,7 +35,7 @@ def current_records(out: Path) -> list[Record]:
 def input_of(record: Record, out: Path) -> Source:
     """The input that a result was made from. It has a `problem` if that is gone or has changed."""
     source = record.source(out)
-    if not all(map(Path.is_file, source.files)):
+    if not all(map(Path.exists, source.files)):
         return replace(source, problem=f"is gone, and {out / record.name} was made from it. Put it back")
     if record.content and record.stamp != stamp_of(source) and record.content != content_of(source):
         return replace(source, problem=f"has changed since {out / record.name} was made from it. Segment it again")
@@ -73,9 +73,13 @@ def _written_form(path: Path, digests: Sequence[str]) -> Annotation | None:
     return replace(Annotation.of(path), state=state)
 
 
+def _is_apart(folder: Path, out: Path) -> bool:
+    return folder.name.startswith(".") or folder.suffix == ".zarr" or folder == out / EARLIER
+
+
 def _files_in(out: Path) -> list[Path]:
     files: list[Path] = []
     for folder, folders, names in os.walk(out):
-        folders[:] = [name for name in folders if not name.startswith(".") and Path(folder, name) != out / EARLIER]
+        folders[:] = [name for name in folders if not _is_apart(Path(folder, name), out)]
         files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
     return files

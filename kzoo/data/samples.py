@@ -11,6 +11,7 @@ import numpy as np
 
 from kzoo.core.errors import InputError
 from kzoo.core.messages import log
+from kzoo.core.resizing import resize, zoomed_sides
 from kzoo.core.spec import MAX_CHANNELS, ImageSpec, default_channels
 from kzoo.data.array_file import ArrayFile, StoredArray
 from kzoo.data.grouping import Grouping, group_cases, validation_groups
@@ -21,7 +22,7 @@ from kzoo.data.object_masks import at_working_size, check_numbered
 from kzoo.data.pairing import Pair, fingerprint, read_all
 from kzoo.io import Intensity, Scan, Source, read_scan
 from kzoo.io.field import Field
-from kzoo.io.intensity import model_input, resize, zoomed_sides
+from kzoo.io.intensity import model_input
 from kzoo.io.masks import labels_in
 from kzoo.io.sources import Channels
 from kzoo.tasks import task_of

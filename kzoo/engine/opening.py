@@ -1,14 +1,16 @@
 """Opens whatever names a model, and chooses what runs it. Keras is imported only if it has to run."""
 
 import os
+import threading
 import warnings
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
+from kzoo.core.atomic import AnyPath
 from kzoo.core.errors import InputError, PresetError
 from kzoo.core.spec import ImageSpec
 from kzoo.data.training_cases import TrainingCases
@@ -21,6 +23,7 @@ from kzoo.hub.preset import Preset, sha256
 from kzoo.inference import Network, Segmentation
 
 EngineName = Literal["auto", "compiled", "keras"]
+_starting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,32 @@ class OpenedModel:
     training_cases: TrainingCases
     identity: str | None
     start: Callable[[], Network]
+
+
+class PortableModel:
+    """A saved model's network. Sent to another process, it opens the same files there, once."""
+
+    def __init__(self, model: AnyPath, engine: EngineName, opened: OpenedModel) -> None:
+        path = Path(model).expanduser()
+        self._address = (str(path.absolute() if path.exists() else model), engine, opened.identity)
+        self._start: Callable[[], Network] | None = cache(opened.start)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_start": None}
+
+    @property
+    def network(self) -> Network:
+        """Threads may share it."""
+        with _starting:
+            return self._start() if self._start else _reopened(*self._address)
+
+
+@lru_cache(maxsize=2)
+def _reopened(model: str, engine: EngineName, identity: str | None) -> Network:
+    opened = open_model(model, engine)
+    if opened.identity != identity:
+        raise PresetError(f"{model}: a worker has other weights under this name. Install the same kzoo on all of them.")
+    return opened.start()
 
 
 def segment(image: Any, model: Any, *, engine: EngineName = "auto", **options: Any) -> Segmentation:

@@ -1,5 +1,6 @@
 """Runs a model over a labelled folder and scores it."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,7 +20,8 @@ from kzoo.inference.confidence import expected_dice
 from kzoo.inference.familiarity import is_unfamiliar, joint_novelty, unfamiliar_warning
 from kzoo.io.sources import Channels
 from kzoo.objects import Objects
-from kzoo.report.views import View, slice_views
+from kzoo.report.page import shown_options
+from kzoo.report.views import View, side_for, slice_views
 from kzoo.tasks import task_of
 
 
@@ -88,7 +90,8 @@ def evaluate(
             results = [
                 replace(one, objects=one.objects.with_mask(mask)) for one, mask in zip(results, masks, strict=True)
             ]
-        views = [view for one, truth in zip(results, truths, strict=True) for view in slice_views(one, truth)]
+        side = side_for(len(pairs))
+        views = [view for one, truth in zip(results, truths, strict=True) for view in slice_views(one, truth, side)]
         axes = 3 if len(predicted.mask) > 1 else 2
         steps = (results[0].scan.spacing or ())[:axes][::-1] if found.is_calibrated else 1.0
         novelty = joint_novelty([result.novelty for result in results])
@@ -102,6 +105,7 @@ def evaluate(
     outcomes = list(overlapped(score, names, progress))
     if unfamiliar := [rows[0]["case"] for rows, _ in outcomes if rows[0]["unfamiliar"]]:
         log.warning("%s", unfamiliar_warning(unfamiliar, spec))
+    given = {"labels": labels, "channels": channels, "spacing": spacing, "group_by": group_by, "largest": largest}
     return Evaluation(
         [row for rows, _ in outcomes for row in rows],
         found.per,
@@ -109,4 +113,9 @@ def evaluate(
         found.left_out,
         task,
         {name: views for name, (_, views) in zip(names, outcomes, strict=True)},
+        {
+            "Preset": model.name,
+            "Input": os.path.commonpath([pair.image.files[0].absolute() for pair in pairs]),
+            "Options": shown_options(given | options),
+        },
     )

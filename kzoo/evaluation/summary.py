@@ -14,7 +14,8 @@ from kzoo.batch.folder import OutputFolder
 from kzoo.core.atomic import AnyPath, write_text
 from kzoo.objectives.scores import BOTH_EMPTY, DISTANCES, FALSE_ALARM, MISSED
 from kzoo.records.keeping import Writer
-from kzoo.report.page import Case, write_report
+from kzoo.report.columns import decimals_of, described
+from kzoo.report.page import Case, Heading, write_report
 from kzoo.report.views import View
 from kzoo.tasks import Regions, Task
 from kzoo.writing.tables import write_csv
@@ -42,6 +43,8 @@ class Evaluation:
         unit: Of the distances: `"mm"` or `"px"`.
         left_out: The files that the model was trained on.
         task: Names the scores.
+        views: Each case's pictures, for the report.
+        facts: The preset, the input and the options, for the report.
 
     Example:
         >>> evaluation = kzoo.evaluate("test_scans/", model)
@@ -56,6 +59,7 @@ class Evaluation:
     left_out: list[str]
     task: Task = field(default_factory=Regions)
     views: dict[str, list[View]] = field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def _by_class(self) -> dict[str, list[dict[str, Any]]]:
@@ -105,18 +109,36 @@ class Evaluation:
         ]
         tables = {"summary": list(map(_without_nan, estimates)), "cases": list(map(_without_nan, self.cases))}
         everything = json.dumps({"per": self.per, "unit": self.unit, "left_out": self.left_out} | tables, indent=1)
-        shown = ("confidence", "unfamiliar", "class", "status", *self.task.main_scores)
-        table = [Case(row["case"], {column: row[column] for column in shown}) for row in rows]
-        views = (self.views[row["case"]] for row in rows)
+        shown = (*self.task.main_scores, "status", "confidence", "unfamiliar")
+        shown = ("class", *shown) if len(self._by_class) > 1 else shown
+        table = [Case(row["case"], {column: row[column] for column in shown}, self._files(row["case"])) for row in rows]
+        views = (self.views[name] for name in dict.fromkeys(row["case"] for row in rows))
         writers: dict[str, Writer] = {
             "cases.csv": lambda path: write_csv(path, list(rows[0]), rows),
             "summary.csv": lambda path: write_csv(path, list(estimates[0]), estimates),
             "evaluation.json": lambda path: write_text(path, everything),
-            "report.html": lambda path: write_report(path, "Evaluation", table, views, repr(self)),
+            "report.html": lambda path: write_report(path, self._heading(), table, views),
         }
         out = claim_output(folder)
         with out.locked():
             return out.write_summaries(writers)["report.html"]
+
+    def _files(self, case: str) -> str:
+        return "\n".join(view["name"] for view in self.views[case] if "." in view["name"])
+
+    def _heading(self) -> Heading:
+        lines = [[f"{len(self.views):,} cases", *(f"{name}: mean (95% interval)" for name in self.summary)]]
+        for score in (score for score in self.task.scores if score in (*self.task.main_scores, "mean_ap", "dice")):
+            estimates = [scores[score] for scores in self.summary.values()]
+            places = decimals_of([estimate.mean for estimate in estimates])
+            cells = (f"{mean:.{places}f} ({low:.{places}f} to {high:.{places}f})" for mean, low, high in estimates)
+            lines.append([described(score, self.unit).title, *("" if "nan" in cell else cell for cell in cells)])
+        for title, status in (("Missed", MISSED), ("False alarms", FALSE_ALARM), ("Empty in both", BOTH_EMPTY)):
+            counts = [sum(row["status"] == status for row in rows) for rows in self._by_class.values()]
+            lines += [[title, *map(str, counts)]] * any(counts)
+        score = next(score for score in self.task.main_scores if score in self.task.scores)
+        apart = {"Left out, because the model was trained on them": self.left_out}
+        return Heading("Evaluation", self.facts | {"Scored per": self.per}, apart, lines, score, [score], self.unit)
 
 
 def claim_output(folder: AnyPath, inputs: tuple[Path, ...] = ()) -> OutputFolder:

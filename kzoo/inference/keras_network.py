@@ -7,11 +7,11 @@ import keras
 import numpy as np
 
 from kzoo.core.errors import InputError
+from kzoo.core.resizing import resize
 from kzoo.core.spec import FeatureSummary, ImageSpec, default_channels, default_classes
 from kzoo.data.training_cases import TrainingCases
 from kzoo.inference.network import Network
 from kzoo.inference.prediction import BATCH_SIZE
-from kzoo.io.intensity import resize
 
 _TINY = 1e-7  # keeps the logits of 0 and 1 finite
 _ROUNDING = 1e-2  # by which probabilities in 16 bits may miss their bounds

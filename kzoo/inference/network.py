@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from kzoo.core.errors import InputError
-from kzoo.core.spec import FeatureSummary, ImageSpec
+from kzoo.core.spec import RGB, FeatureSummary, ImageSpec
 from kzoo.data.training_cases import TrainingCases
 from kzoo.inference.familiarity import novelty_of
 from kzoo.inference.prediction import GATES, LOGITS, Prediction, at_size, joined
 from kzoo.inference.result import Segmentation
-from kzoo.io import Intensity, read_scan
+from kzoo.io import Intensity, Scan, read_scan
 from kzoo.io.sources import Channels
 from kzoo.objects.measuring import unit_of
 from kzoo.tasks import task_of
@@ -70,7 +70,7 @@ class Network(ABC):
         Args:
             image: A path or an array; see `kzoo.io.read_scan`.
             spacing: Millimetres between pixels as one number, `(x, y)` or `(x, y, z)`, in place of the file's.
-            channels: For the model's channels by name, which of the file's to take, counted from 0.
+            channels: For the model's channels by name, which of the file's to take: by name, or counted from 0.
             tiled: Whether to work at native resolution in tiles. Defaults to how the model was trained.
             largest: Keep only each class's largest object; in a volume, its largest 3D component.
             min_area: Drop objects of fewer square pixels than this, slice by slice.
@@ -83,16 +83,24 @@ class Network(ABC):
         """
         scan = read_scan(image, self.spec, channels).with_spacing(spacing)
         intensity = Intensity.of(scan, self.spec)
-        prediction = self._prediction(tiled, LOGITS)
-        task, unit = task_of(self.spec, prediction.stride), unit_of(scan.spacing, unit or self.spec.unit)
-        outputs = task.named(prediction.maps(scan, intensity, diameter))
+        unit_of(None, unit or "px")  # refused before the work
+        prediction = self.prediction(tiled)
+        result = self.segment_scan(scan, intensity, prediction, prediction.zoom_for(scan, intensity, diameter), unit)
+        return result.cleaned(largest=largest, min_area=min_area, fill_holes=fill_holes)
+
+    def segment_scan(
+        self, scan: Scan, intensity: Intensity, prediction: Prediction, zoom: float, unit: str | None = None
+    ) -> Segmentation:
+        """What `segment` does once it has chosen the intensity and the zoom. A slide's windows all share those."""
+        task, unit = task_of(self.spec, prediction.stride, zoom), unit_of(scan.spacing, unit or self.spec.unit)
+        outputs = task.named(prediction.maps(scan, intensity, zoom))
         previews = joined(prediction.previews) if prediction.previews else None
         summary = self.feature_summary
         novelty = novelty_of(summary, joined(prediction.features)) if summary and prediction.features else None
         objects = task.decode(outputs, self.spec.classes, scan.is_volume, scan.grid)
-        objects = objects.cleaned(largest, min_area, fill_holes)
+        names = () if self.spec.channels == RGB else self.spec.channels
         about: Any = {"task": task, "outputs": outputs, "novelty": novelty, "of_slices": self.spec.volumetric}
-        return Segmentation(scan, intensity, objects, unit, previews, **about)
+        return Segmentation(scan, intensity, objects, unit, previews, tuple(self.gate_names), names, **about)
 
     def attention_maps(
         self, image: Any, *, channels: Channels | None = None, tiled: bool | None = None
@@ -101,10 +109,12 @@ class Network(ABC):
         scan = read_scan(image, self.spec, channels)
         if not self.gate_names:
             return {}
-        maps = at_size([self._prediction(tiled, GATES).maps(scan, Intensity.of(scan, self.spec))], *scan.grid[1:])
+        prediction, intensity = self.prediction(tiled, GATES), Intensity.of(scan, self.spec)
+        maps = at_size([prediction.maps(scan, intensity, prediction.zoom_for(scan, intensity))], *scan.grid[1:])
         return {name: scan.as_stored(maps[..., index]).clip(0, 1) for index, name in enumerate(self.gate_names)}
 
-    def _prediction(self, tiled: bool | None, wanted: slice) -> Prediction:
+    def prediction(self, tiled: bool | None = None, wanted: slice = LOGITS) -> Prediction:
+        """A new way through this network, for one scan."""
         if tiled is False and task_of(self.spec).numbers_objects:
             raise InputError("This model resizes each image to suit its objects. Use --diameter, not --resized.")
         spec = self.spec if tiled is None else self.spec.replace(tiled=tiled)

@@ -14,6 +14,12 @@ from kzoo.objects.measuring import class_volumes_ml, measurement_rows
 from kzoo.writing import save_objects
 
 
+def fullest(masks: np.ndarray) -> int:
+    """The index of the mask with the most object, or of the middle one."""
+    counts = [np.count_nonzero(plane) for plane in masks]
+    return int(np.argmax(counts)) if any(counts) else len(counts) // 2
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Outlined:
     """An image's or a volume's mask, objects and contours, all on the input's own grid.
@@ -27,6 +33,8 @@ class Outlined:
         objects: What was outlined.
         unit: Of the measurements: `"mm"`, `"µm"`, or `"px"` where the spacing is not known.
         attention: A model's small uint8 attention maps of the upright slices, for the report.
+        gate_names: The name of each of those.
+        channel_names: The name of each of the scan's channels, where they are separate images and not colours.
 
     Example:
         >>> model.segment("slice.tif").save("tumour.geojson")
@@ -39,6 +47,8 @@ class Outlined:
     objects: Objects
     unit: str = "px"
     attention: np.ndarray | None = None
+    gate_names: tuple[str, ...] = ()
+    channel_names: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.scan.name}: {np.count_nonzero(self.mask)} of {self.mask.size} pixels>"
@@ -94,8 +104,7 @@ class Outlined:
     @property
     def fullest_slice(self) -> int:
         """The slice with the most object, or the middle one."""
-        counts = [np.count_nonzero(plane) for plane in self.objects.mask]
-        return int(np.argmax(counts)) if any(counts) else len(counts) // 2
+        return fullest(self.objects.mask)
 
     def save(self, path: AnyPath) -> None:
         """Writes the format that the suffix picks, atomically. It never replaces the input.

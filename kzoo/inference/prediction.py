@@ -3,21 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from kzoo.core.errors import InputError, KzooError
+from kzoo.core.resizing import resize, zoomed, zoomed_sides
 from kzoo.core.spec import ImageSpec
 from kzoo.inference.familiarity import shows_something
-from kzoo.inference.tiling import blend_tiles, padded
+from kzoo.inference.tiling import blend_tiles, padded, snapped
 from kzoo.io import Intensity, Scan
 from kzoo.io.field import Field
-from kzoo.io.intensity import model_input, resize, zoomed_sides
+from kzoo.io.intensity import model_input
 from kzoo.tasks import task_of
 
 BATCH_SIZE = 8
 MAX_ZOOMED_PIXELS = 250_000_000  # the outputs take 20 bytes for each
 LOGITS, GATES = slice(0, 1), slice(1, None)
 _PREVIEW_SIDE = 64
+_FLAT = 10  # grey levels within which a blank image stays
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Prediction:
         run: A network's `run`.
         wanted: Which of its maps to keep: `LOGITS` or `GATES`.
         stride: How many pixels lie between two values of the tiled maps. It divides a tile's side.
+        skips_blanks: Whether blank tiles of one shade go through the network only once.
         features: For each batch, the encoder's mean features of each slice or tile that is not blank.
         previews: For each batch of resized slices, small uint8 attention maps.
     """
@@ -36,18 +40,35 @@ class Prediction:
     spec: ImageSpec
     wanted: slice
     stride: int = 1
+    skips_blanks: bool = False
     features: list[np.ndarray] = field(default_factory=list)
     previews: list[np.ndarray] = field(default_factory=list)
 
-    def maps(self, scan: Scan, intensity: Intensity, diameter: float | None = None) -> np.ndarray:
-        """The wanted maps as `(slices, height, width, channels)`: on the scan's grid, unless the task zooms."""
-        if task_of(self.spec).numbers_objects:
-            return self._zoomed(scan, intensity, diameter)
-        if diameter is not None:
+    def zoom_for(self, scan: Scan, intensity: Intensity, diameter: float | None = None) -> float:
+        """The factor by which the scan is resized before it is tiled."""
+        spec, task = self.spec, task_of(self.spec)
+        if not task.numbers_objects and diameter is not None:
             raise InputError("A diameter is only for a model that counts touching objects")
+        zoom = spec.zoom
+        if task.numbers_objects:
+            busiest = max(scan.pixels, key=lambda plane: plane[::4, ::4].std()) if scan.is_stack else scan.pixels[0]
+            zoom = task.zoom(intensity.apply(busiest), self._look, spec.size, diameter)
+        return snapped(zoom, spec.size, task.tile_overlap(spec.size))
+
+    def maps(self, scan: Scan, intensity: Intensity, zoom: float) -> np.ndarray:
+        """The wanted maps as `(slices, height, width, channels)`: on the scan's grid, except for instances."""
+        is_instances = task_of(self.spec).numbers_objects
+        if (is_instances or (self.spec.tiled and zoom != 1)) and np.prod(scan.grid) * zoom**2 > MAX_ZOOMED_PIXELS:
+            raise InputError(
+                f"{scan.name}: at {zoom:.2g} times its size, which suits its objects, it is past the limit of "
+                f"{MAX_ZOOMED_PIXELS:,} pixels. Segment it in parts, or save it as a pyramidal OME-TIFF."
+            )
+        if is_instances:  # not turned upright, since the way to an object's centre follows the stored axes
+            return joined([self._in_tiles(plane, intensity, zoom)[None] for plane in scan.pixels])
         planes = scan.upright(scan.pixels)
         if self.spec.tiled:
-            return scan.from_upright(joined([self._at_fixed_zoom(scan, plane, intensity) for plane in planes]))
+            maps = (zoomed(self._in_tiles(plane, intensity, zoom), 1 / zoom, plane.shape[:2]) for plane in planes)
+            return scan.from_upright(joined([one[None] for one in maps]))
         view = Field.of(scan, intensity, self.spec)
         batches = (planes[start : start + BATCH_SIZE] for start in range(0, len(planes), BATCH_SIZE))
         return scan.from_upright(joined([self._resized(batch, intensity, view) for batch in batches]))
@@ -59,22 +80,6 @@ class Prediction:
             self.previews.append(np.rint(255 * small.restored(at_size(maps[GATES], *small.sides))).astype(np.uint8))
         return view.restored(at_size(maps[self.wanted], *view.sides))
 
-    def _at_fixed_zoom(self, scan: Scan, plane: np.ndarray, intensity: Intensity) -> np.ndarray:
-        if self.spec.zoom == 1:
-            return self._in_tiles(plane, intensity)[None]
-        _check_zoomed_size(scan, self.spec.zoom)
-        picture = resize(intensity.apply(plane), *zoomed_sides(plane, self.spec.zoom))
-        return at_size([self._in_tiles(picture, Intensity.of_eight_bits(plane.shape[-1]))[None]], *plane.shape[:2])
-
-    def _zoomed(self, scan: Scan, intensity: Intensity, diameter: float | None) -> np.ndarray:
-        """Nothing is turned upright, since the way to an object's centre follows the stored axes."""
-        pictures, as_it_is = intensity.apply(scan.pixels), Intensity.of_eight_bits(scan.pixels.shape[-1])
-        busiest = max(pictures, key=lambda picture: picture[::4, ::4].std()) if scan.is_stack else pictures[0]
-        zoom = task_of(self.spec).zoom(busiest, self._look, self.spec.size, diameter)
-        height, width = (side + -side % self.stride for side in zoomed_sides(busiest, zoom))
-        _check_zoomed_size(scan, zoom)
-        return joined([self._in_tiles(resize(picture, height, width), as_it_is)[None] for picture in pictures])
-
     def _look(self, views: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The logits for some uint8 images, each no larger than a tile. They leave no trace in `features`."""
         size = self.spec.size
@@ -82,12 +87,23 @@ class Prediction:
         sides = (-(-np.array(view.shape[:2]) * logits.shape[1] // size) for view in views)
         return [one[:height, :width] for one, (height, width) in zip(logits, sides, strict=True)]
 
-    def _in_tiles(self, plane: np.ndarray, intensity: Intensity) -> np.ndarray:
-        spec = self.spec
+    def _in_tiles(self, plane: np.ndarray, intensity: Intensity, zoom: float) -> np.ndarray:
+        spec, side = self.spec, self.spec.size // self.stride
+        if zoom != 1 or self.stride > 1:
+            sides = [side + -side % self.stride for side in zoomed_sides(plane, zoom)]
+            plane, intensity = zoomed(intensity.apply(plane), zoom, sides), Intensity.of_eight_bits(plane.shape[-1])
+        blanks: dict[object, np.ndarray] = {}
 
-        def predict(tiles: Sequence[np.ndarray]) -> np.ndarray:
-            maps = self._run([model_input(intensity.apply(tile), spec) for tile in tiles])
-            return at_size(maps[self.wanted], spec.size // self.stride, spec.size // self.stride)
+        def predict(tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+            images = [model_input(intensity.apply(tile), spec) for tile in tiles]
+            # Tiles of one flat shade share one answer. Every other tile goes by its own index.
+            keys = [(self.skips_blanks and flat_shade(image)) or index for index, image in enumerate(images)]
+            new = {key: image for key, image in zip(keys, images, strict=True) if key not in blanks}
+            found = (
+                dict(zip(new, at_size(self._run([*new.values()])[self.wanted], side, side), strict=True)) if new else {}
+            )
+            blanks.update({key: maps.copy() for key, maps in found.items() if isinstance(key, tuple)})
+            return [blanks[key] if isinstance(key, tuple) else found[key] for key in keys]
 
         return blend_tiles(plane, predict, spec.size, task_of(spec).tile_overlap(spec.size), BATCH_SIZE, self.stride)
 
@@ -101,12 +117,11 @@ class Prediction:
         return outputs
 
 
-def _check_zoomed_size(scan: Scan, zoom: float) -> None:
-    if np.prod(scan.grid) * zoom**2 > MAX_ZOOMED_PIXELS:
-        raise InputError(
-            f"{scan.name}: at {zoom:.2g} times its size, which suits its objects, it is past the limit of "
-            f"{MAX_ZOOMED_PIXELS:,} pixels. Segment it in parts."
-        )
+def flat_shade(image: np.ndarray, blur: int = 4) -> tuple[int, ...] | None:
+    """The rounded colour of a uint8 image that shows nothing, such as empty glass, or else None."""
+    small = resize(image, *zoomed_sides(image, 1 / blur))
+    ends = np.array([cv2.minMaxLoc(small[..., channel])[:2] for channel in range(small.shape[-1])])
+    return tuple((ends.mean(1) // _FLAT).astype(int).tolist()) if np.ptp(ends, axis=1).max() < _FLAT else None
 
 
 def at_size(maps: list[np.ndarray], height: int, width: int) -> np.ndarray:

@@ -1,15 +1,24 @@
 """Runs a network over a large image in overlapping tiles."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import cv2
 import numpy as np
 
+_LEAST_UNIT = 8  # with less, the zooms on offer are too few
+
+
+def snapped(zoom: float, tile: int, overlap: int) -> float:
+    """The nearest zoom at which every tile starts on a whole pixel of the image."""
+    unit = math.gcd(tile, overlap)
+    return unit / max(round(unit / zoom), 1) if unit >= _LEAST_UNIT else zoom
+
 
 def blend_tiles(
     plane: np.ndarray,
-    predict: Callable[[list[np.ndarray]], np.ndarray],
+    predict: Callable[[list[np.ndarray]], Sequence[np.ndarray] | np.ndarray],
     tile: int,
     overlap: int,
     batch_size: int,
@@ -29,7 +38,7 @@ def blend_tiles(
         windows = [np.s_[top : top + step, left : left + step] for top, left in corners]
         outputs = predict([padded(plane[stride * top :, stride * left :], tile) for top, left in corners])
         if blended is None:
-            blended = np.zeros((*sides, outputs.shape[-1]), np.float32)
+            blended = np.zeros((*sides, outputs[0].shape[-1]), np.float32)
         for window, output, ((_, rows), (_, columns)) in zip(windows, outputs, batch, strict=True):
             # With a row's pixels and channels along one axis, this takes a fraction of the time of broadcasting.
             flat = output[: len(rows), : len(columns)].reshape(len(rows), -1).astype(np.float32, copy=False)
@@ -42,7 +51,8 @@ def blend_tiles(
 def _layout(side: int, tile: int, overlap: int) -> tuple[list[int], list[np.ndarray]]:
     """Along one axis, where the tiles start, and their weights: positive, and summing to one at each pixel."""
     length = min(side, tile)
-    starts = np.linspace(0, side - length, -(-(side - length) // (tile - overlap)) + 1).round().astype(int).tolist()
+    # Even steps from the start, so that a window of a slide gets the same tiles as the whole would.
+    starts = [*range(0, side - length, tile - overlap), side - length]
     from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
     # A network is least sure at a tile's edge, so the weight leaves zero slowly.
     taper = np.sin(np.pi / 2 * np.minimum(from_edge / max(overlap, 1), 1)) ** 4

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.special import expit
 from skimage.measure import label
 
+from kzoo.core.resizing import zoomed
 from kzoo.instances.heads import DOWN, INSIDE, OFFSET_UNIT, RIGHT, SIZE, WORKING_DIAMETER
 
 # These count pixels of the network's input, where a typical object is `WORKING_DIAMETER` wide.
@@ -16,7 +17,11 @@ _CUT_ALLOWANCE = 2.5  # an object that the border cuts may be so many times smal
 
 
 def decode_instances(
-    heads: np.ndarray, shape: tuple[int, int] | None = None, least_score: float = 0.75, stride: int = 1
+    heads: np.ndarray,
+    shape: tuple[int, int] | None = None,
+    least_score: float = 0.75,
+    stride: int = 1,
+    zoom: float | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The int32 label image and each object's score, in time and memory that are linear in the pixels.
 
@@ -27,6 +32,7 @@ def decode_instances(
         shape: The size of the image before it was resized for the network. Outlines are drawn at that size.
         least_score: Objects that score less are left out. A score is the mean probability of being inside.
         stride: How many pixels of the network's input lie between two of `heads`.
+        zoom: By how much the image was resized. By default the two sizes tell.
 
     Example:
         >>> heads = np.zeros((20, 20, 5), np.float32) - 9
@@ -35,20 +41,23 @@ def decode_instances(
         ((40, 40), 0)
     """
     shape = shape or (stride * heads.shape[0], stride * heads.shape[1])
+    scale = zoom / stride if zoom else max(heads.shape[:2]) / max(shape)  # of the heads, against the image
     labels = np.zeros(shape, np.int32)
     clusters = _clusters(heads, stride)
     if clusters is None:
         return labels, np.zeros(0, np.float32)
 
-    inside, down, right = (_channel(heads, head, shape) for head in (INSIDE, DOWN, RIGHT))
+    inside, down, right = (
+        zoomed(cv2.extractChannel(heads, head)[..., None], 1 / scale, shape).ravel() for head in (INSIDE, DOWN, RIGHT)
+    )
     pixels = np.flatnonzero(inside > 0)
-    owners = clusters.take(_votes(heads, stride, shape, pixels, down.take(pixels), right.take(pixels)))
+    owners = clusters.take(_votes(heads, stride, shape[1], scale, pixels, down.take(pixels), right.take(pixels)))
     labels.ravel()[pixels] = owners
 
     pieces = label(labels, connectivity=1).take(pixels) - 1
     areas = np.bincount(pieces)
     scores = np.bincount(pieces, expit(inside.take(pixels))) / areas
-    least_area = _LEAST_AREA * labels.size / (stride**2 * heads.shape[0] * heads.shape[1])
+    least_area = _LEAST_AREA / (stride * scale) ** 2
     is_kept = _is_largest_piece(pieces, owners, areas) & (areas >= least_area) & (scores >= least_score)
     labels.ravel()[pixels] = (np.cumsum(is_kept) * is_kept).take(pieces)
     return labels, scores[is_kept].astype(np.float32)
@@ -59,7 +68,7 @@ def _clusters(heads: np.ndarray, stride: int) -> np.ndarray | None:
     height, width, count = heads.shape
     pixels = np.flatnonzero(heads[..., INSIDE] > 0)
     own = heads.reshape(-1, count).take(pixels, 0)
-    cells = _votes(heads, stride, (height, width), pixels, own[:, DOWN], own[:, RIGHT])
+    cells = _votes(heads, stride, width, 1, pixels, own[:, DOWN], own[:, RIGHT])
     sides = stride * height // _CELL + 1, stride * width // _CELL + 1
     is_centre = (np.bincount(cells, minlength=sides[0] * sides[1]) * stride**2 >= _LEAST_VOTES).reshape(sides)
     if not is_centre.any():
@@ -80,20 +89,16 @@ def _nearest(is_centre: np.ndarray) -> np.ndarray:
     return cv2.distanceTransformWithLabels((~is_centre).view(np.uint8), cv2.DIST_L2, 3)[1]
 
 
-def _channel(heads: np.ndarray, head: int, shape: tuple[int, int]) -> np.ndarray:
-    return cv2.resize(cv2.extractChannel(heads, head), shape[::-1], interpolation=cv2.INTER_LINEAR)
-
-
 def _votes(
-    heads: np.ndarray, stride: int, shape: tuple[int, int], pixels: np.ndarray, down: np.ndarray, right: np.ndarray
+    heads: np.ndarray, stride: int, row: int, scale: float, pixels: np.ndarray, down: np.ndarray, right: np.ndarray
 ) -> np.ndarray:
-    """The flat index of the square that each pixel votes for, from its flat index in `shape` and its offsets."""
+    """The square that each pixel votes for, from its offsets and its index in rows of `row`."""
     height, width, count = heads.shape
     unit = OFFSET_UNIT / stride
-    rows = pixels // shape[1]
-    columns = (pixels - rows * shape[1]).astype(np.float32)
-    rows = (rows.astype(np.float32) + 0.5) * (height / shape[0]) + unit * down
-    columns = (columns + 0.5) * (width / shape[1]) + unit * right
+    rows = pixels // row
+    columns = (pixels - rows * row).astype(np.float32)
+    rows = (rows.astype(np.float32) + 0.5) * scale + unit * down
+    columns = (columns + 0.5) * scale + unit * right
     # A pixel near the centre knows better where it is, so a second step from there tightens the clusters.
     rows, columns = _within(rows, height), _within(columns, width)
     there = heads.reshape(-1, count).take(rows * width + columns, 0)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from kzoo.core.resizing import resize
 from kzoo.core.spec import RGB, ImageSpec
 from kzoo.io.levels import Levels, find_levels, flat_areas, ramp
 from kzoo.io.scan import Scan
@@ -77,7 +77,7 @@ class Intensity:
 
 def _is_eight_bit_picture(scan: Scan) -> bool:
     """Whether the file itself says what black and white are. Only colour DICOM, a photograph, is read as uint8."""
-    return scan.pixels.dtype == np.uint8 and scan.kind != "nifti"
+    return scan.pixels.dtype == np.uint8 and scan.kind not in ("nifti", "itk")
 
 
 def _repaints(levels: Levels, is_scan: bool) -> dict[float, float]:
@@ -92,23 +92,6 @@ def _repaints(levels: Levels, is_scan: bool) -> dict[float, float]:
         if weight and wanted != own:
             repaints[background] = own + weight * (wanted - own)
     return repaints
-
-
-def resize(plane: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Resizes `(height, width, channels)`: by area when it shrinks, bilinearly when it grows."""
-    if plane.shape[:2] == (height, width):
-        return plane
-    shrinks = plane.shape[0] * plane.shape[1] > height * width
-    if not shrinks or plane.shape[2] <= 4:
-        method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-        return cv2.resize(plane, (width, height), interpolation=method).reshape(height, width, -1)
-    # OpenCV averages areas over at most four channels.
-    return np.dstack([resize(plane[..., i : i + 4], height, width) for i in range(0, plane.shape[2], 4)])
-
-
-def zoomed_sides(plane: np.ndarray, zoom: float) -> tuple[int, int]:
-    """A plane's height and width after zooming."""
-    return max(round(plane.shape[0] * zoom), 1), max(round(plane.shape[1] * zoom), 1)
 
 
 def model_input(plane: np.ndarray, spec: ImageSpec) -> np.ndarray:

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 from kzoo.core.errors import InputError, listing
 from kzoo.core.spec import MAX_CHANNELS, ImageSpec
 from kzoo.io.dicom.sets import is_dicom
+from kzoo.io.instruments.formats import open_image, reading
 from kzoo.io.pictures import SUFFIXES as PICTURE_SUFFIXES
 from kzoo.io.pictures import read_picture
 from kzoo.io.scan import Scan, check_size
@@ -26,7 +27,8 @@ def read_scan(image: Any, spec: ImageSpec | None = None, channels: Channels | No
             `(height, width, channels)` or `(slices, height, width, channels)`; or a mapping from channel
             names to any of those.
         spec: If given, the scan comes back with one grey channel or with the spec's own, or is refused.
-        channels: For the spec's channels by name, which of the file's channels to take, counted from 0.
+        channels: For the spec's channels by name, which of the file's channels to take: by its name, or counted
+            from 0.
 
     Example:
         >>> read_scan("patient.nii.gz").pixels.shape
@@ -42,14 +44,14 @@ def read_scan(image: Any, spec: ImageSpec | None = None, channels: Channels | No
         scan, channels = _stacked(image), {name: index for index, name in enumerate(image)}
     else:
         scan = read_source(image) if isinstance(image, Source) else _from_array(image)
-    return _with_channels(scan, spec, channels) if spec else scan
+    return with_channels(scan, spec, channels) if spec else scan
 
 
 def read_source(source: Source, as_mask: bool = False) -> Scan:
     """Decodes a source's files. With `as_mask`, palette indices stay indices."""
     path = source.files[0]
     suffix = suffix_of(path)
-    try:
+    with reading(source):
         if suffix in PICTURE_SUFFIXES:
             scan = read_picture(path, as_mask)
         elif suffix in TIFF_SUFFIXES:
@@ -60,12 +62,11 @@ def read_source(source: Source, as_mask: bool = False) -> Scan:
             from kzoo.io.nifti import read_nifti
 
             scan = read_nifti(path)
+        elif source.is_instruments:
+            with open_image(path, source.frames) as image:
+                scan = replace(image.scan(), name=str(source))
         else:
             scan = _read_other(source, as_mask)
-    except InputError:
-        raise
-    except Exception as error:  # each decoder has errors of its own, and none of them names the file
-        raise InputError(f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
     return _checked(replace(scan, files=source.files))
 
 
@@ -73,7 +74,9 @@ def _read_other(source: Source, as_mask: bool) -> Scan:
     from kzoo.io.dicom.reading import read_dicom
 
     if not is_dicom(source.files[0]):
-        raise InputError(f"{source}: not a PNG, JPEG, BMP, GIF, WebP, TIFF, NIfTI or DICOM file")
+        raise InputError(
+            f"{source}: not a PNG, JPEG, BMP, GIF, WebP, TIFF, NIfTI or DICOM file, nor named like a microscope's"
+        )
     return read_dicom(source.files, str(source), source.frames, as_mask)
 
 
@@ -121,7 +124,8 @@ def _stacked(parts: Mapping[str, Any]) -> Scan:
     return replace(scans[0], pixels=pixels, files=tuple(file for scan in scans for file in scan.files))
 
 
-def _with_channels(scan: Scan, spec: ImageSpec, channels: Channels | None) -> Scan:
+def with_channels(scan: Scan, spec: ImageSpec, channels: Channels | None) -> Scan:
+    """The scan with one grey channel or with the spec's own. Other channels must be picked."""
     pixels, wanted = scan.pixels, len(spec.channels)
     count = pixels.shape[-1]
     if channels:
@@ -131,17 +135,19 @@ def _with_channels(scan: Scan, spec: ImageSpec, channels: Channels | None) -> Sc
     if count == wanted or (count == 1 and (wanted == 3 or spec.stand_in)):
         return scan
     if count == 4 and pixels[..., 3].min() == pixels[..., 3].max() > 0:  # opaque alpha
-        return _with_channels(replace(scan, pixels=pixels[..., :3]), spec, None)
+        return with_channels(replace(scan, pixels=pixels[..., :3]), spec, None)
     if count == 3 and is_grey(pixels):
-        return _with_channels(replace(scan, pixels=pixels[..., :1]), spec, None)
+        return with_channels(replace(scan, pixels=pixels[..., :1]), spec, None)
     raise _which_channel(scan, spec)
 
 
 def _which_channel(scan: Scan, spec: ImageSpec) -> InputError:
     count = scan.pixels.shape[-1]
     if spec.single_channel and count <= MAX_CHANNELS:
-        name = spec.single_channel
-        return InputError(f"{scan.name}: has {count} channels. Say which shows the {name}, as in --channels {name}=0.")
+        name, own = spec.single_channel, f" ({listing(scan.channel_names, 12)})" * bool(scan.channel_names)
+        return InputError(
+            f"{scan.name}: has {count} channels{own}. Say which shows the {name}, as in --channels {name}=0."
+        )
     example = ",".join(f"{name}={min(index, count - 1)}" for index, name in enumerate(spec.channels))
     advice = f"Say which is which, as in --channels {example}"
     if count > MAX_CHANNELS:
@@ -158,9 +164,17 @@ def _picked(scan: Scan, spec: ImageSpec, channels: Channels) -> list[int]:
     check_channel_names(spec, channels)
     names = channels if list(channels) == [spec.single_channel] else spec.channels
     picks = [channels[name if name in channels else str(spec.stand_in)] for name in names]
-    if not all(isinstance(pick, int) and 0 <= pick < scan.pixels.shape[-1] for pick in picks):
-        raise InputError(f"{scan.name}: has channels 0 to {scan.pixels.shape[-1] - 1}, but {dict(channels)} was asked")
-    return [int(pick) for pick in picks]
+    count, own = scan.pixels.shape[-1], [name.casefold() for name in scan.channel_names]
+    indices = []
+    for pick in picks:
+        if isinstance(pick, int) and 0 <= pick < count:
+            indices.append(pick)
+        elif own.count(str(pick).casefold()) == 1:
+            indices.append(own.index(str(pick).casefold()))
+        else:
+            called = f", called {listing(scan.channel_names, 12)}" * bool(own)
+            raise InputError(f"{scan.name}: has channels 0 to {count - 1}{called}, but {dict(channels)} was asked")
+    return indices
 
 
 def check_channel_names(spec: ImageSpec, channels: Channels) -> None:

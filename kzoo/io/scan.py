@@ -23,7 +23,7 @@ def check_size(name: object, sides: Iterable[int], channels: int = 1) -> None:
     if pixels > MAX_PIXELS or pixels * channels > _MAX_SAMPLES:
         raise InputError(
             f"{name}: {pixels:,} pixels of {channels} channels is past the limit of {MAX_PIXELS:,} pixels "
-            f"({_MAX_SAMPLES:,} values). Crop it or split it."
+            f"({_MAX_SAMPLES:,} values). Crop it or split it. `kzoo segment` takes larger slides if they are tiled."
         )
     if pixels == 0:
         raise InputError(f"{name}: the image is empty")
@@ -37,13 +37,14 @@ class Scan:
     Attributes:
         pixels: `(slices, height, width, channels)`, with the source's values. An image has one slice.
         name: What messages call it.
-        kind: Where it came from. NIfTI and DICOM values are in a scanner's arbitrary units.
+        kind: Where it came from. All but a picture's values are in a scanner's arbitrary units.
         spacing: Millimetres between pixel centres as `(x, y)` or `(x, y, z)`, where known.
         affine: From `(x, y, slice)` to RAS millimetres, where known.
         header: The NIfTI header, or each slice's DICOM header.
         lossy: Whether the file's compression changes values.
         files: The files that it was read from.
         has_stains: Whether the file says that its channels are separate images, rather than colours.
+        channel_names: What the file calls its own channels, if anything.
         unpicked: The file's own channels, where `pixels` holds a choice of them.
         is_movie: Whether the first axis is time, or other separate pictures, rather than depth.
         orientation: The EXIF or TIFF orientation that was applied to the stored pixels.
@@ -54,7 +55,7 @@ class Scan:
 
     pixels: np.ndarray
     name: str = "the array"
-    kind: Literal["picture", "nifti", "dicom"] = "picture"
+    kind: Literal["picture", "nifti", "dicom", "itk"] = "picture"
     spacing: tuple[float, ...] | None = None
     affine: np.ndarray | None = None
     header: Any = None
@@ -62,6 +63,7 @@ class Scan:
     files: tuple[Path, ...] = ()
     is_movie: bool = False
     has_stains: bool = False
+    channel_names: tuple[str, ...] = ()
     unpicked: np.ndarray | None = None
     orientation: int = 1
     pages: tuple[int, ...] | None = None
@@ -111,6 +113,31 @@ class Scan:
         steps = dict(zip((2, 1, 0), self.spacing or (), strict=False))
         rows, columns = self._turn[0][1:]
         return (steps[rows], steps[columns]) if {rows, columns} <= steps.keys() else None
+
+    @property
+    def upright_sides(self) -> tuple[str, str] | None:
+        """The patient's sides at the left and the right edge of `upright`, as letters, where known."""
+        if self.affine is None or (
+            self.kind == "nifti" and not (self.header["sform_code"] or self.header["qform_code"])
+        ):
+            return None
+        order, flips = self._turn
+        rightwards = self.affine[:3, 2 - order[2]] * (-1 if 2 in flips else 1)
+        axis = int(np.abs(rightwards).argmax())
+        low, high = "LPI"[axis], "RAS"[axis]
+        return (low, high) if rightwards[axis] > 0 else (high, low)
+
+    @property
+    def upright_names(self) -> list[str]:
+        """What each slice of `upright` is in the source: its file, or its place counted from 0."""
+        (axis, *_), flips = self._turn
+        if not self.is_stack:
+            return [Path(self.name).name if self.files else ""]
+        places = self.pages if axis == 0 and self.pages else range(self.grid[axis])
+        names = [f"{'frame' if self.is_movie else ('slice', 'row', 'column')[axis]} {place}" for place in places]
+        if axis == 0 and self.slice_files and len(set(self.slice_files)) == len(names):
+            names = [file.name for file in self.slice_files]
+        return names[::-1] if 0 in flips else names
 
     def from_upright(self, array: np.ndarray) -> np.ndarray:
         """Undoes `upright`."""

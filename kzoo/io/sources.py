@@ -7,6 +7,7 @@ import stat
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -16,13 +17,15 @@ from kzoo.core.atomic import AnyPath
 from kzoo.core.errors import InputError, listing
 from kzoo.io.dicom.sets import find_dicom_sets, is_dicom
 from kzoo.io.file_sets import FileSet
+from kzoo.io.instruments.formats import SUFFIXES as INSTRUMENT_SUFFIXES
+from kzoo.io.instruments.formats import is_zarr, open_image, sets_in
 from kzoo.io.pictures import SUFFIXES as PICTURE_SUFFIXES
 from kzoo.io.texture import is_plainly_image, is_plainly_mask
 from kzoo.io.tiff.sets import find_tiff_sets
 
 TIFF_SUFFIXES = (".ome.tiff", ".ome.tif", ".tiff", ".tif", ".btf")
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
-_IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, *TIFF_SUFFIXES, *NIFTI_SUFFIXES)
+_IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, *TIFF_SUFFIXES, *NIFTI_SUFFIXES, *INSTRUMENT_SUFFIXES)
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 _MASK_ENDING = re.compile(r"([_\-. ](masks?|segmentation|seg|lesion|label|gt)|-d)$", re.IGNORECASE)
 _LAST_WORD = re.compile(r"[^_\-. /]*$")
@@ -32,7 +35,7 @@ _HIDDEN = (".", "__MACOSX")
 _LOOP = "linked to itself"
 OUTPUT_MARKER = ".kzoo"  # in a folder that kzoo wrote, which is never searched for inputs
 
-# For each of a model's channels: its index in the file, or the ending of the name of the file that holds it.
+# For each of a model's channels: its index or name in the file, or the ending of the name of the file that holds it.
 Channels: TypeAlias = Mapping[str, int | str]
 # Each file or folder that is not an input, and why. What comes before a colon is the kind of reason.
 PassedOver: TypeAlias = dict[Path, str]
@@ -47,7 +50,7 @@ class Source:
         name: Its path below the folder it was found in, without the suffix.
         parts: Each channel's own source, where channels are in separate files.
         problem: Why it cannot be read, where that is known from the names alone.
-        frames: Which frames of a multi-frame file it takes, if not all.
+        frames: Which frames of a multi-frame file it takes, if not all; or which scene and time.
     """
 
     name: PurePosixPath
@@ -57,7 +60,29 @@ class Source:
     frames: tuple[int, ...] | None = None
 
     def __str__(self) -> str:
+        if self.is_instruments and not self.parts:
+            is_whole = self.files[0].is_dir() or self.files[0].stem == self.name.name
+            return (
+                str(self.files[0]) if is_whole and not any(self.frames or ()) else f"{self.files[0]} ({self.name.name})"
+            )
         return str(self.files[0] if len(self.files) == 1 else self.files[0].parent / self.name.name)
+
+    @cached_property
+    def is_instruments(self) -> bool:
+        """Whether it is in one of the formats of `kzoo.io.instruments`."""
+        return suffix_of(self.files[0]) in INSTRUMENT_SUFFIXES or self.files[0].is_dir()
+
+    def channel_names(self) -> tuple[str, ...]:
+        """What the file calls its channels, from its header."""
+        with suppress(Exception):  # reading it will say what is wrong
+            if self.is_instruments:
+                with open_image(self.files[0], self.frames) as image:
+                    return image.channel_names
+            if suffix_of(self.files[0]) in TIFF_SUFFIXES:
+                from kzoo.io.tiff.reading import glance
+
+                return glance(self.files[0]).channel_names
+        return ()
 
     @cached_property
     def is_in_mask_folder(self) -> bool:
@@ -133,11 +158,12 @@ def search(
     paths = list(dict.fromkeys(Path(path) for path in inputs))
     passed_over: PassedOver = {}
     sources: list[Source] = []
-    for folder in filter(Path.is_dir, paths):
+    folders = [path for path in paths if path.is_dir() and not is_zarr(path)]
+    for folder in folders:
         prefix = PurePosixPath(folder.resolve().name if len(paths) > 1 else "")
         sources += _images_among(list(walk(folder, prefix, passed_over)), channels, masks, passed_over)
     passed_over |= {path: _LOOP for path in paths if _is_loop(path)}
-    files = [path for path in paths if not path.is_dir() and not _is_loop(path)]
+    files = [path for path in paths if path not in folders and not _is_loop(path)]
     named = _sources_among(files, PurePosixPath(), passed_over)
     sources += _images_among(named, channels, masks if masks == "by name" else "none", passed_over)
     used = {file for source in sources for file in source.files}
@@ -199,7 +225,8 @@ def walk(
         seen.add(folder.resolve())
         passed_over.update({folder / sub: "hidden" for sub in sorted(folders) if sub.startswith(_HIDDEN)})
         folders[:] = sorted((sub for sub in folders if not sub.startswith(_HIDDEN)), key=natural_order)
-        images = []
+        images = [folder / sub for sub in folders if is_zarr(folder / sub)]
+        folders[:] = [sub for sub in folders if folder / sub not in images]
         for path in (folder / file for file in sorted(files, key=natural_order)):
             if reason := _why_not_an_image(path):
                 passed_over[path] = reason
@@ -246,12 +273,23 @@ def _sources_among(paths: list[Path], folder: PurePosixPath, passed_over: Passed
         for path in paths
         if path in sets or not (path in dicom or suffixes[path] in TIFF_SUFFIXES)
     ]
+    sources = [part for whole in sources for part in (_parts_of(whole) if whole.is_instruments else [whole])]
     if dicom:
         series = find_dicom_sets(sorted(dicom))
         used = {file for found in series.sets for file in found.files}
         passed_over.update(dict.fromkeys(sorted(dicom - used), "DICOM but not an image") | series.passed_over)
         sources += [_dicom_source(found, folder, is_alone=len(series.sets) == 1) for found in series.sets]
     return sources
+
+
+def _parts_of(whole: Source) -> list[Source]:
+    """A source for each scene, well and time in a file."""
+    try:
+        sets = sets_in(whole.files[0])
+    except InputError as error:
+        return [replace(whole, problem=str(error).removeprefix(f"{whole.files[0]}: "))]
+    names = (whole.name.with_name("_".join(filter(None, (whole.name.name, found.label)))) for found in sets)
+    return [Source(name, found.files, frames=found.frames) for name, found in zip(names, sets, strict=True)]
 
 
 def _dicom_source(found: FileSet, folder: PurePosixPath, is_alone: bool) -> Source:
@@ -283,7 +321,7 @@ def _endings(channels: Channels | None) -> dict[str, str]:
 def join_channels(
     sources: list[Source], channels: Channels | None, passed_over: PassedOver | None = None, has_masks: bool = True
 ) -> list[Source]:
-    """Merges files whose names differ only in the channels' endings. Masks stay; other files go to `passed_over`."""
+    """Merges files whose names differ only in the channels' endings. Masks stay, and the rest is passed over."""
     endings = _endings(channels)
     if not endings:
         return sources
@@ -292,7 +330,10 @@ def join_channels(
     for source in sources:
         stem = source.name.name
         fitting = [name for name, ending in endings.items() if stem.lower().endswith(ending.lower())]
-        if fitting and not (has_masks and source.is_in_mask_folder):
+        own = {name.casefold() for name in source.channel_names()}
+        if own >= {ending.casefold() for ending in endings.values()} or (len(own) > 1 and not fitting):
+            joined.append(source)  # they are names of its own channels
+        elif fitting and not (has_masks and source.is_in_mask_folder):
             channel = max(fitting, key=lambda name: len(endings[name]))
             cases[source.name.parent / stem[: -len(endings[channel])].rstrip("_-. ")].append((channel, source))
         elif has_masks and (source.is_in_mask_folder or source.key_as_mask != source.key):

@@ -26,6 +26,11 @@ def unit_of(spacing: Spacing, wanted: str) -> str:
     return unit if spacing else "px"
 
 
+def steps_in(unit: str, spacing: Spacing) -> tuple[float, ...]:
+    """A pixel's width and height in a unit from `unit_of`."""
+    return tuple(step * _PER_MM[unit] for step in spacing[:2]) if spacing and unit != "px" else (1, 1)
+
+
 def class_volumes_ml(objects: Objects, spacing: Spacing) -> dict[int, float]:
     """Each label's voxels times a voxel's volume. Empty unless this is a volume with all three spacings."""
     if not (objects.is_volume and spacing and len(spacing) == 3):
@@ -36,7 +41,7 @@ def class_volumes_ml(objects: Objects, spacing: Spacing) -> dict[int, float]:
 def measurement_rows(objects: Objects, image: np.ndarray, spacing: Spacing, unit: str) -> list[dict[str, Any]]:
     """A row for each piece of an object in each slice of `(slices, height, width, channels)` values."""
     unit = unit_of(spacing, unit)
-    steps = tuple(step * _PER_MM[unit] for step in spacing[:2]) if spacing and unit != "px" else (1, 1)
+    steps = steps_in(unit, spacing)
     rows: list[dict[str, Any]] = []
     for index, (rings, numbers) in enumerate(zip(objects.rings, objects.numbers, strict=True)):
         if rings:

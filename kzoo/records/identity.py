@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+from functools import lru_cache
+from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from kzoo.io import Source
+from kzoo.records.keeping import digest_of, files_in
 
 
 class Origin(NamedTuple):
@@ -37,7 +40,7 @@ class Origin(NamedTuple):
 
 def stamp_of(source: Source) -> str:
     """Changes with the files' sizes and times, and so says when their content must be looked at again."""
-    states = (file.stat() for file in source.files)
+    states = (file.stat() for path in source.files for file in files_in(path))
     return fingerprint([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
 
 
@@ -45,11 +48,18 @@ def content_of(source: Source) -> str:
     """The same for the same bytes, whatever the files are called."""
     if source.parts:
         return fingerprint([(channel, content_of(part)) for channel, part in sorted(source.parts.items())])
-    digests = []
-    for path in source.files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return fingerprint([sorted(digests), source.frames])
+    # A file of many scenes is read once, not once for each.
+    digests = _kept_digests(source.files, stamp_of(source)) if source.frames else _digests(source.files)
+    return fingerprint([digests, source.frames])
+
+
+def _digests(paths: tuple[Path, ...]) -> list[str]:
+    return sorted(digest_of(path, strict=True) for path in paths)
+
+
+@lru_cache(maxsize=8)
+def _kept_digests(paths: tuple[Path, ...], stamp: str) -> list[str]:
+    return _digests(paths)
 
 
 def labels_digest(labels: np.ndarray, as_objects: bool) -> str:

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -46,28 +47,56 @@ class Kept:
         return f"Kept {self.path}, which {why}." + (f" The new result is {self.new}" if self.new else "")
 
 
-def digest_of(path: Path) -> str:
-    """A file's SHA-256, or "" for what is not a file that can be read."""
+def files_in(path: Path) -> list[Path]:
+    """A file itself, or those of a folder such as an OME-Zarr, without what a file browser leaves in it."""
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.rglob("*") if file.is_file() and file.name not in (".DS_Store", "Thumbs.db"))
+
+
+def digest_of(path: Path, strict: bool = False) -> str:
+    """The SHA-256 of a file or a folder. For what cannot be read it is "" or, if `strict`, an error."""
     try:
-        if path.is_file():
+        if path.is_dir():
+            parts = [(file.relative_to(path).as_posix(), digest_of(file, strict)) for file in files_in(path)]
+            return hashlib.sha256(ascii(parts).encode()).hexdigest()
+        if strict or path.is_file():
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
-        pass
+        if strict:
+            raise
     return ""
 
 
-@contextmanager
-def drafted(stem: Path | str, writers: Mapping[str, Writer]) -> Iterator[dict[str, Draft]]:
-    """Has each writer write a hidden draft for `stem` plus its key. Drafts that are not placed are removed."""
+def remove(path: Path) -> None:
+    """Deletes a file or a folder, if it is there. A folder is hidden first, so that a kill leaves no half of it."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path.rename(draft_for(path)))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_drafts(stem: Path | str, writers: Mapping[str, Writer]) -> dict[str, Draft]:
+    """Has each writer write a hidden draft for `stem` plus its key. If one fails, none is left."""
     paths = {ending: draft_for(Path(f"{stem}{ending}")) for ending in writers}
-    try:
+    with ExitStack() as undo:
         for ending, writer in writers.items():
+            undo.callback(remove, paths[ending])
             writer(paths[ending])
-        yield {ending: Draft(path, digest_of(path)) for ending, path in paths.items()}
+        drafts = {ending: Draft(path, digest_of(path)) for ending, path in paths.items()}
+        undo.pop_all()
+    return drafts
+
+
+@contextmanager
+def placing(drafts: Mapping[str, Draft]) -> Iterator[Mapping[str, Draft]]:
+    """Removes the drafts that have not been placed when the block ends."""
+    try:
+        yield drafts
     finally:
-        for path in paths.values():
-            path.unlink(missing_ok=True)
+        for draft in drafts.values():
+            remove(draft.path)
 
 
 def place(
@@ -110,8 +139,10 @@ def place(
 
     note(written | {file: [*written.get(file, ()), draft.digest] for file, draft in moves.items()})
     for file, draft in moves.items():
+        if draft.path.is_dir():
+            remove(out / file)
         draft.path.replace(out / file)
     for file in stale:
-        (out / file).unlink(missing_ok=True)
+        remove(out / file)
     now = edited | {file: [draft.digest] for file, draft in moves.items()}
     return now, [*kept.values(), *(Kept(out / file, bool(written[file])) for file in edited if file not in kept)]

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from kzoo.core.atomic import write_bytes, write_text
 from kzoo.core.messages import log
 from kzoo.io.sources import Source, folded
-from kzoo.records.identity import Origin
+from kzoo.records.identity import Origin, fingerprint
 from kzoo.records.keeping import RelativePath, Written, digest_of
 
 EARLIER = "earlier"  # the subfolder for what has had to make way
@@ -34,6 +34,7 @@ class Record(BaseModel):
         classes: Those of the model, whose `task` this is too.
         outlined: The `labels_digest` of what the model outlined.
         correction: Stands for the edited files that the findings were taken from, if they were.
+        table: For a slide, the key of its rows; see `Ledger.table_of`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -54,6 +55,7 @@ class Record(BaseModel):
     task: str = "regions"
     outlined: str = ""
     correction: str = ""
+    table: str = ""
 
     def source(self, out: Path) -> Source:
         """Its input: where it was, or beside the output folder as before, if the two have moved together."""
@@ -122,6 +124,16 @@ class Ledger:
         """Forgets a record and its findings."""
         self._path(record.name).unlink(missing_ok=True)
         self._path(record.name, ".findings").unlink(missing_ok=True)
+        self.drop_table(record.table)
+
+    def table_of(self, key: str) -> Path:
+        """Where a slide's rows are kept, which are too many for its findings."""
+        return self._folder / f"{fingerprint(key)}.rows"
+
+    def drop_table(self, key: str) -> None:
+        """Deletes a slide's rows, unless a record still has them."""
+        if key and all(record.table != key for record in self.records()):
+            self.table_of(key).unlink(missing_ok=True)
 
     def write_findings(self, name: str, findings: Findings) -> str:
         """Saves findings, and returns the hash for their record."""
@@ -131,7 +143,8 @@ class Ledger:
 
     def has_findings(self, record: Record) -> bool:
         """Whether a record's findings are there, undamaged."""
-        return bool(record.findings) and digest_of(self._path(record.name, ".findings")) == record.findings
+        is_sound = bool(record.findings) and digest_of(self._path(record.name, ".findings")) == record.findings
+        return is_sound and (not record.table or self.table_of(record.table).is_file())
 
     def findings(self, record: Record) -> Findings:
         """The findings of a record that `has_findings`."""

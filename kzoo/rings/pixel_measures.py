@@ -69,14 +69,19 @@ def _pixels_in_hulls(runs: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return np.bincount(filled[:, 0], filled[:, 3] - filled[:, 2])
 
 
-def _intensities(runs: np.ndarray, counts: np.ndarray, image: np.ndarray) -> dict[str, np.ndarray]:
+def values_in(runs: np.ndarray, counts: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sum, the least and the largest of each object's values in each channel. `counts` are its pixels."""
     _, rows, starts, stops = runs.T
     lengths = stops - starts
     columns = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     values = image[np.repeat(rows, lengths), columns]
     firsts = (np.cumsum(counts) - counts).astype(np.intp)
     sums = np.add.reduceat(values, firsts, dtype=np.float64)
-    least, most = np.minimum.reduceat(values, firsts), np.maximum.reduceat(values, firsts)
+    return sums, np.minimum.reduceat(values, firsts), np.maximum.reduceat(values, firsts)
+
+
+def _intensities(runs: np.ndarray, counts: np.ndarray, image: np.ndarray) -> dict[str, np.ndarray]:
+    sums, least, most = values_in(runs, counts, image)
     statistics = sums / counts[:, None], least, most, sums
     values_in_order = (statistic[:, channel] for channel in range(image.shape[-1]) for statistic in statistics)
     return dict(zip(intensity_columns(image.shape[-1]), values_in_order, strict=True))

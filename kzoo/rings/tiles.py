@@ -22,17 +22,17 @@ def trace_tiles(image: np.ndarray, trace: Tracer, tile: int) -> tuple[Traced, np
     for top, left in product(range(0, max(height - 1, 1), tile), range(0, max(width - 1, 1), tile)):
         traced, ring_labels = trace(image[top : top + tile + 1, left : left + tile + 1], left, top)
         _release_pages(image)
-        low = [start if start else -np.inf for start in (left, top)]
-        high = [start + tile if start + tile < side - 1 else np.inf for start, side in ((left, width), (top, height))]
-        # Past a seam, the tracer closed the ring where the image goes on.
-        is_real = np.logical_and.reduce((traced.points >= low) & (traced.points <= high), 1)
-        is_whole, sizes = np.logical_and.reduceat(is_real, traced.offsets[:-1]), np.diff(traced.offsets)
+        is_real, sizes = (
+            within_seams(traced.points, (left, top), (tile, tile), (width, height)),
+            np.diff(traced.offsets),
+        )
+        is_whole = np.logical_and.reduceat(is_real, traced.offsets[:-1])
         points.append(traced.points[np.repeat(is_whole, sizes)])
         lengths.append(sizes[is_whole])
         labels.append(ring_labels[is_whole])
         for ring in np.flatnonzero(~is_whole):
             span = slice(*traced.offsets[ring : ring + 2])
-            pieces[ring_labels[ring]] += _real_runs(traced.points[span], is_real[span])
+            pieces[ring_labels[ring]] += real_runs(traced.points[span], is_real[span])
     for label, its_pieces in pieces.items():
         rings = [joined.points for joined in chain(its_pieces)]
         points += rings
@@ -41,7 +41,15 @@ def trace_tiles(image: np.ndarray, trace: Tracer, tile: int) -> tuple[Traced, np
     return Traced(np.concatenate(points), np.cumsum(np.concatenate([[0], *lengths]))), np.concatenate(labels)
 
 
-def _real_runs(ring: np.ndarray, is_real: np.ndarray) -> list[np.ndarray]:
+def within_seams(points: np.ndarray, corner: Any, steps: Any, sides: Any) -> np.ndarray:
+    """Which points are real. Past a seam, the tracer closed the ring where the image goes on. All are `(x, y)`."""
+    far = np.add(corner, steps)
+    low, high = np.where(corner, corner, -np.inf), np.where(far < np.subtract(sides, 1), far, np.inf)
+    return np.logical_and.reduce((points >= low) & (points <= high), 1)
+
+
+def real_runs(ring: np.ndarray, is_real: np.ndarray) -> list[np.ndarray]:
+    """The stretches of a cut ring that are real."""
     turn = -int(is_real.argmin())
     ring, is_real = np.roll(ring, turn, 0), np.roll(is_real, turn)
     edges = np.flatnonzero(np.diff(is_real, append=False)) + 1

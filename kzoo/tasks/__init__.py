@@ -6,9 +6,9 @@ from kzoo.tasks.regions import Regions
 from kzoo.tasks.task import Outputs, Task
 
 
-def task_of(spec: ImageSpec, stride: int = 1) -> Task:
-    """The task that a spec names, for a network whose outputs lie `stride` pixels apart."""
-    return Instances(spec.least_score, stride) if spec.task == "instances" else Regions()
+def task_of(spec: ImageSpec, stride: int = 1, zoom: float = 1) -> Task:
+    """The task that a spec names, for outputs that lie `stride` pixels apart on an image resized by `zoom`."""
+    return Instances(spec.least_score, stride, zoom) if spec.task == "instances" else Regions()
 
 
 __all__ = ["Instances", "Outputs", "Regions", "Task", "task_of"]

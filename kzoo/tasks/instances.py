@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from kzoo.core.resizing import zoomed
 from kzoo.instances.heads import HEADS, INSIDE
 from kzoo.instances.targets import encode_targets
-from kzoo.io.intensity import resize
 from kzoo.objects import Objects
 from kzoo.rings.finding import trace_rings
 from kzoo.rings.rings import Rings
@@ -26,10 +26,12 @@ class Instances(Task):
     Attributes:
         least_score: Objects that score less are left out.
         stride: How many pixels of the network's input lie between two of its heads.
+        zoomed_by: By how much the image was resized for the network.
     """
 
     least_score: float = 0.75
     stride: int = 1
+    zoomed_by: float = 1
 
     numbers_objects = True
     scores = ("ap50", "mean_ap", "f1", "panoptic_quality", "aji", "count_error", "absolute_count_error", "dice")
@@ -82,19 +84,19 @@ class Instances(Task):
         size = height, width
         planes, scores, so_far = [], [], 0
         for plane in heads:
-            labels, own = decode_instances(plane, size, self.least_score, self.stride)
+            labels, own = decode_instances(plane, size, self.least_score, self.stride, self.zoomed_by)
             planes.append(np.add(labels, so_far, out=labels, where=labels > 0) if so_far else labels)
             scores.append(own)
             so_far += len(own)
 
         def where_inside_crosses(instances: np.ndarray, index: int) -> Rings:
-            return _refined(trace_rings(instances[index]), instances[index], _inside_logits(heads[index], size))
+            return _refined(trace_rings(instances[index]), instances[index], self._inside_logits(heads[index], size))
 
         instances = np.stack(planes) if len(planes) > 1 else planes[0][None]
         return Objects.from_instances(instances, classes[0], np.concatenate(scores), where_inside_crosses)
 
     def probabilities(self, outputs: Outputs, grid: Grid, step: int = 1) -> np.ndarray:
-        logits = np.stack([_inside_logits(plane, grid[1:])[::step, ::step] for plane in outputs["heads"]])
+        logits = np.stack([self._inside_logits(plane, grid[1:])[::step, ::step] for plane in outputs["heads"]])
         return 1 / (1 + np.exp(-logits[..., None].clip(-80, 80)))
 
     def score(self, found: Objects, truth: Objects, spacing: float | Sequence[float]) -> list[dict[str, Any]]:
@@ -102,9 +104,8 @@ class Instances(Task):
 
         return [{"class": found.class_names[1]} | score_instances(found.instances, truth.instances)]
 
-
-def _inside_logits(heads: np.ndarray, size: Sequence[int]) -> np.ndarray:
-    return resize(np.ascontiguousarray(heads[..., INSIDE : INSIDE + 1]), *size)[..., 0]
+    def _inside_logits(self, heads: np.ndarray, size: Sequence[int]) -> np.ndarray:
+        return zoomed(np.ascontiguousarray(heads[..., INSIDE : INSIDE + 1]), self.stride / self.zoomed_by, size)[..., 0]
 
 
 def _refined(rings: Rings, instances: np.ndarray, logits: np.ndarray) -> Rings:

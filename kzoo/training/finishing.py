@@ -36,7 +36,7 @@ def best_least_score(network: Network, samples: Sequence[Sample], most: int = 64
     """
     counts = np.zeros((len(_LEAST_SCORES), 2))
     for _, _, labels, outputs in _run_on_tiles(network, samples, most):
-        found, scores = decode_instances(outputs[0], labels.shape, _LEAST_SCORES[0], network.stride)
+        found, scores = decode_instances(outputs[0], labels.shape, _LEAST_SCORES[0], network.stride, zoom=1)
         found[labels == IGNORED] = 0
         for own, least in zip(counts, _LEAST_SCORES, strict=True):
             is_kept = np.append(False, scores >= least)

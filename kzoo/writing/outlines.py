@@ -26,13 +26,17 @@ def write_geojson(path: Path, objects: Objects, scan: Scan) -> None:
         geometry: dict[str, Any] = {"type": "Polygon", "coordinates": coordinates}
         if scan.is_stack:
             geometry["plane"] = {"c": -1, "z": 0, "t": 0, axis: place_in_source(scan, piece.slice)}
-        classification = {"name": objects.class_names[piece.label], "color": colour_of(piece.label)}
-        properties = {"objectType": "annotation", "classification": classification}
-        numbers: dict[str, Any] = {"label": piece.label, "object": piece.number}
+        properties = geojson_properties(piece.label, objects.class_names[piece.label])
+        numbers: dict[str, Any] = {"object": piece.number}
         if objects.scores is not None:
             numbers["measurements"] = {"score": objects.score_of(piece.number)}
         features.append({"type": "Feature", "geometry": geometry, "properties": properties | numbers})
     write_text(path, json.dumps({"type": "FeatureCollection", "features": features}, separators=(",", ":")))
+
+
+def geojson_properties(label: int, name: str, kind: str = "annotation") -> dict[str, Any]:
+    """What QuPath reads of an object of one class. It draws a million detections, but not as many annotations."""
+    return {"objectType": kind, "classification": {"name": name, "color": colour_of(label)}, "label": label}
 
 
 def svg_path(rings: Sequence[np.ndarray]) -> str:

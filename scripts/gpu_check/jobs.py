@@ -90,7 +90,7 @@ def ours(settings: Settings) -> Results:
 def peer(settings: Settings) -> Results:
     """segmentation_models.pytorch's U-Net, from the start, for as many steps of the same size."""
     import torch
-    from train_peer import DEVICE, Examples, Peer
+    from benchmarks.peer_training import DEVICE, Examples, Peer
 
     yield {"device": "GPU" if DEVICE == "cuda" else "CPU"}
     recipe = {"epochs": EPOCHS, "steps_per_epoch": settings.steps, "batch_size": settings.batch_size}

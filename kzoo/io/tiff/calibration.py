@@ -1,4 +1,4 @@
-"""A TIFF's pixel size. Only a calibration counts: plain resolution tags, and ImageJ's inches, are a printer's DPI."""
+"""A TIFF's pixel size and channel names. Plain resolution tags, and ImageJ's inches, are only a printer's DPI."""
 
 from typing import Any
 
@@ -23,3 +23,10 @@ def read_spacing(tiff: tifffile.TiffFile, ome: Ome | None, has_depth: bool) -> t
         steps = [(x, unit), (y, imagej.get("yunit", unit)), (depth, imagej.get("zunit", unit))]
     known = [abs(float(size or 0)) * _MILLIMETRES.get(unit, 0) for size, unit in steps[: 2 + has_depth]]
     return tuple(filter(None, known)) if known and all(known[:2]) else None
+
+
+def channel_names_in(ome: Ome | None, count: int) -> tuple[str, ...]:
+    """The name of each of so many channels, if the metadata has them."""
+    channels = ome.root.findall("{*}Image/{*}Pixels")[0].findall("{*}Channel") if ome else []
+    names = tuple(channel.get("Name", "") for channel in channels)
+    return names if len(names) == count and any(names) else ()

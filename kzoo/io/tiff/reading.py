@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,7 +12,7 @@ import tifffile
 from kzoo.core.errors import InputError, listing
 from kzoo.io.orientation import as_displayed, turned_spacing, valid_orientation
 from kzoo.io.scan import Scan, check_size
-from kzoo.io.tiff.calibration import read_spacing
+from kzoo.io.tiff.calibration import channel_names_in, read_spacing
 from kzoo.io.tiff.colours import colours_of, decode, is_lossy
 from kzoo.io.tiff.damage import check_pixel_data, survey_pages
 from kzoo.io.tiff.layout import Layout, find_layout
@@ -42,11 +42,34 @@ def read_tiff(path: Path, as_mask: bool) -> Scan:
             lossy=any(is_lossy(part.keyframe) for part in layout.parts),
             is_movie=layout.is_movie,
             has_stains=layout.has_channel_pages,
+            channel_names=channel_names_in(ome, layout.channels),
             orientation=orientation,
             pages=None if imagej_axes or first_pages[-1] < len(first_pages) else tuple(first_pages),
             slice_files=_slice_files(path, ome, pages, first_pages),
             imagej_axes=imagej_axes,
         )
+
+
+class Glance(NamedTuple):
+    """What a TIFF's header says. `pixels` is 0 unless it is one plane that can be read by window."""
+
+    pixels: int
+    is_pyramid: bool
+    channel_names: tuple[str, ...]
+
+
+def glance(path: Path) -> Glance:
+    """Reads no pixels."""
+    with tifffile.TiffFile(path, is_ome=False, **_NO_SEARCHING) as plain:
+        ome = read_ome(path, plain.pages.first.description if plain.pages.first.is_ome else None)
+        count = len(ome.root.findall("{*}Image/{*}Pixels")[0].findall("{*}Channel")) if ome else 0
+        if not plain.pages.first.is_tiled or (ome and (ome.members or ome.outside or ome.companion)):
+            return Glance(0, False, channel_names_in(ome, count))
+    with tifffile.TiffFile(path, **_NO_SEARCHING) as tiff:
+        series, page = tiff.series[0], tiff.pages.first
+        is_plain = page.photometric in (1, 2) or (page.photometric == 6 and page.compression == 7)  # grey, RGB, JPEG
+        is_plane = is_plain and set(series.axes) <= set("CYXS") and page.tags.valueof("Orientation", 1) == 1
+        return Glance(is_plane * page.imagewidth * page.imagelength, series.is_pyramidal, channel_names_in(ome, count))
 
 
 @contextmanager

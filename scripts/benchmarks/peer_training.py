@@ -1,10 +1,5 @@
-"""Trains segmentation_models.pytorch's U-Net in a usual mixed-precision loop, on kzoo's data and augmentation.
+"""Trains segmentation_models.pytorch's U-Net in a usual mixed-precision loop, on kzoo's data and augmentation."""
 
-Its encoder starts from the same ImageNet weights as `CBAMUNet`'s.
-`train_presets.py peer` runs it in the peers' environment. It prints the test Dice and the images a second.
-"""
-
-import json
 import sys
 import time
 from collections.abc import Callable
@@ -15,14 +10,12 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from benchmarks.peers import DEVICE, unet
-from safetensors.torch import load_file
 
+from benchmarks.peers import DEVICE, unet
 from kzoo.core.spec import ImageSpec
 from kzoo.data import Augmentation, find_pairs
 from kzoo.data.prefetching import usable_cores
 from kzoo.data.samples import load_folder
-from kzoo.evaluation import evaluate
 from kzoo.inference import Network
 
 if not torch.version.cuda:  # PyPI's torchvision registers operators that the CPU build of torch lacks
@@ -51,10 +44,8 @@ class Examples(torch.utils.data.Dataset):
 class Peer(Network):
     """The peer's U-Net, in the form that `kzoo.evaluate` scores."""
 
-    def __init__(self, spec: ImageSpec, encoder_weights: str | None = None) -> None:
+    def __init__(self, spec: ImageSpec) -> None:
         self._spec, self.model = spec, unet().to(DEVICE, memory_format=torch.channels_last)
-        if encoder_weights:
-            self.model.encoder.load_state_dict(load_file(encoder_weights))
 
     @property
     def spec(self) -> ImageSpec:
@@ -106,10 +97,3 @@ class Peer(Network):
 
 def _normalised(images: torch.Tensor) -> torch.Tensor:
     return (images.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2) - 114.5) / 57.6
-
-
-if __name__ == "__main__":
-    data, recipe = Path(sys.argv[1]), json.loads(sys.argv[2])
-    peer = Peer(ImageSpec.model_validate_json(sys.argv[3]), sys.argv[4])
-    speed = peer.fit(Examples(data / "train", peer.spec, recipe), recipe)
-    print(json.dumps({"dice": evaluate(data / "test", peer).summary[peer.spec.classes[0]]["dice"], "speed": speed}))

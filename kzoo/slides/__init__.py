@@ -1,0 +1,1 @@
+"""Segments an image that is too large to hold, window by window."""

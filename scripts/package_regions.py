@@ -1,0 +1,44 @@
+"""Makes a finished run of `train_regions.py` a built-in preset, with its scores on the test splits.
+
+python scripts/package_regions.py cv_attention_unet_lgg DATA RUNS
+
+Run `finish_presets.py` afterwards.
+"""
+
+import argparse
+from pathlib import Path
+
+from long_run.loop import load_run
+from preset_facts import FACTS, evaluate_on
+from regions.recipes import PRESETS
+
+import kzoo
+from kzoo.core.spec import Score
+from kzoo.hub.catalogue import BUILT_IN
+from kzoo.models.imagenet import without_downloads
+from kzoo.models.registry import find_architecture
+
+
+def package(name: str, data: Path, runs: Path) -> None:
+    facts, recipe = FACTS[name], PRESETS[name]
+    with without_downloads():
+        model = find_architecture(recipe.architecture)(**recipe.arguments, spec=facts.spec)
+    load_run(model, runs / name)
+    model.save_to_preset(draft := runs / name / "preset", int8=True)
+    model, scores = kzoo.from_preset(draft), []
+    for source, title in facts.tests.items():
+        evaluation = evaluate_on(data, source, draft)
+        mean, low, high = evaluation.summary[facts.spec.classes[0]]["dice"]
+        protocol = f"mean of {len(evaluation.cases)} cases, per {evaluation.per}; 95% interval {low:.4f} to {high:.4f}"
+        scores.append(Score(metric="dice", value=round(mean, 4), dataset=title, protocol=protocol))
+        print(name, source, f"{mean:.4f}", protocol)
+    model.lineage.describe(model, facts.with_cases(data).model_copy(update={"name": name, "scores": tuple(scores)}))
+    model.save_to_preset(BUILT_IN / name, int8=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("name", choices=PRESETS)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("runs", type=Path)
+    package(**vars(parser.parse_args()))

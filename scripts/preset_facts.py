@@ -56,6 +56,7 @@ FACTS = {
             channels=("pre-contrast", "flair", "post-contrast"),
             stand_in="flair",
             field_mm=240,
+            blend_mm=2.5,
             expects="an axial brain MRI with or without the skull, nose up (FLAIR alone will do)",
             classes=("tumour",),
         ),

@@ -46,7 +46,7 @@ def train(run: Run, data: Path, out: Path) -> str:
     options: Any = {"recipe": run.recipe, "spec": FACTS[run.preset].spec, "callbacks": [speed], "verbose": 2}
     kzoo.train(data / "train", out, **network | options)
     busy = f", GPU {np.mean(speed.busy):.0f}% busy" if speed.busy else ""
-    return f", {speed.rate * run.recipe.batch_size:.0f} images/s{busy}"
+    return f", {speed.rate * (run.recipe.batch_size or 0):.0f} images/s{busy}"
 
 
 def main() -> None:

@@ -40,7 +40,12 @@ def short_training(monkeypatch):
     monkeypatch.setattr(
         Recipe, "__post_init__", lambda self: vars(self).update(epochs=1, steps_per_epoch=1, batch_size=2)
     )
-    monkeypatch.setattr(keras.Model, "fit", lambda *args, **options: fit(*args, **options | {"epochs": 1}))
+
+    def fit_once(model, *args, **options):
+        model.run_eagerly = True  # tracing a network takes far longer than one step
+        return fit(model, *args, **options | {"epochs": 1})
+
+    monkeypatch.setattr(keras.Model, "fit", fit_once)
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")  # `kzoo train` would leave it set for later tests
 
 

@@ -39,7 +39,7 @@ def test_every_backend_gives_the_stored_probabilities(name):
 
 @every_preset
 def test_a_blank_slide_gives_no_contour(name, rng):
-    engine = kzoo.load_engine(name)
+    engine = kzoo.from_preset(name)
     for colour in ((0, 0, 0), (255, 255, 255), (128, 128, 128), (220, 190, 210), (210, 160, 140)):
         for noise in (0, 4):
             assert not engine.segment(np.uint8((colour + rng.normal(0, noise, (200, 300, 3))).clip(0, 255))).contours

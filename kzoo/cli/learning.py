@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 from kzoo.cli import options
-from kzoo.cli.console import reporting
+from kzoo.cli.console import import_keras_quietly, reporting
 
 Folder = Annotated[Path, Argument(help="Images with their masks or outlines; or segment's results.")]
 
@@ -24,7 +24,7 @@ def train(
     ] = None,
     epochs: Annotated[int | None, Option(help="Default on a GPU: 20.")] = None,
     steps_per_epoch: Annotated[int | None, Option(help="Default: one pass, and at least 12.")] = None,
-    batch_size: Annotated[int | None, Option(help="Over all devices. Default: 8.")] = None,
+    batch_size: Annotated[int | None, Option(help="Images in each step, over all devices.")] = None,
     learning_rate: Annotated[float | None, Option(help="The peak. Default: 0.002.")] = None,
     validation_split: Annotated[float | None, Option(help="The share held out. Default: 0.1, or 0 for few.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
@@ -67,7 +67,8 @@ def train(
     }
     with reporting():
         pairs = _pairs(folder, channels, labels, ignore, sparse, edited_only)
-        from kzoo import training  # only now, so that a folder that does not pair is refused without waiting for Keras
+        import_keras_quietly()  # only now, so that a folder that does not pair is refused without waiting for Keras
+        from kzoo import training
 
         training.train(
             pairs,

@@ -35,6 +35,8 @@ class ImageSpec(Record):
         keeps_aspect: Whether an image is padded to a square before it is resized, rather than stretched.
         field_mm: For scans of a body in air, the usual width of the field of view. Slices are cut or padded to a
             square of about that round the body before they are resized.
+        blend_mm: In a calibrated volume, each slice's logits are blended with its neighbours' by a Gaussian of
+            this standard deviation.
         channels: The name of each input channel.
         stand_in: The channel that is copied in place of a missing one, if any.
         single_channel: The name by which one channel of a file is picked, to be taken as grey.
@@ -57,6 +59,7 @@ class ImageSpec(Record):
     zoom: Annotated[float, Field(ge=1 / 16, le=4)] = 1.0
     keeps_aspect: bool = False
     field_mm: Annotated[float, Field(gt=0)] | None = None
+    blend_mm: Annotated[float, Field(ge=0, le=20)] = 0
     channels: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CHANNELS)] = RGB
     stand_in: str | None = None
     single_channel: str | None = None

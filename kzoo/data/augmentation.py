@@ -70,6 +70,12 @@ class Augmentation:
         return replace(cls(**shape, brightness=0.25, contrast=0.2, gamma=0.25, colour=0.25, empty=0.01), **changes)
 
     @classmethod
+    def mild(cls, **changes: float) -> "Augmentation":
+        """For a short run, which has no time to learn every variation."""
+        tones = {"brightness": 0.2, "contrast": 0.2, "gamma": 0.2, "colour": 0.07, "noise": 3}
+        return replace(cls(**tones, zoom=0.25, stretch=0.1, far=0.02, empty=0.01), **changes)
+
+    @classmethod
     def for_objects(cls, **changes: float) -> "Augmentation":
         """For many small objects, which are already at one scale and whose borders are faint."""
         tones = {"brightness": 0.2, "contrast": 0.3, "gamma": 0.2, "colour": 0.1, "noise": 2}

@@ -36,6 +36,7 @@ class TrainingBatches:
             With 1, an epoch shows each sample once.
         crop: The side of the examples, if that is to be less than the spec's size.
         on_object: The share of those that are placed over an object.
+        is_mild: Whether the usual augmentation is that for a short run.
     """
 
     def __init__(
@@ -47,15 +48,16 @@ class TrainingBatches:
         object_weight: float = 1,
         crop: int | None = None,
         on_object: float | None = None,
+        is_mild: bool = False,
     ) -> None:
         if batch_size < 1:
             raise InputError(f"`batch_size` must be at least 1. Received: {batch_size}")
         if isinstance(augment, bool):
-            augment = _usual_augmentation(data) if augment else Augmentation.none()
+            augment = _usual_augmentation(data, is_mild) if augment else Augmentation.none()
         elif isinstance(augment, Mapping):
             if unknown := augment.keys() - (known := Augmentation.__dataclass_fields__.keys()):
                 raise InputError(f"There is no augmentation {listing(unknown)}. Choose from {listing(known, 20)}.")
-            augment = replace(_usual_augmentation(data), **augment)
+            augment = replace(_usual_augmentation(data, is_mild), **augment)
         self.data, self.batch_size, self.augment, self.seed = data, batch_size, augment, seed
         self._on_object = on_object or 0
         self.spec = data.spec.replace(size=min(crop, data.spec.size)) if crop else data.spec
@@ -130,10 +132,10 @@ def _stacked(examples: Iterable[tuple[np.ndarray, np.ndarray]], data: LabelledFo
     return images, task.encode(task.annotated(labels, data.spec.classes)), *weights
 
 
-def _usual_augmentation(data: LabelledFolder) -> Augmentation:
+def _usual_augmentation(data: LabelledFolder, is_mild: bool = False) -> Augmentation:
     if task_of(data.spec).numbers_objects:
         return Augmentation.for_objects()
-    usual = Augmentation.for_scans() if data.are_scans else Augmentation()
+    usual = Augmentation.for_scans() if data.are_scans else Augmentation.mild() if is_mild else Augmentation()
     if not any(data.sided):
         return usual
     # Mirroring a left kidney would teach the model that a right one is called left.

@@ -60,6 +60,8 @@ def _rounded(kernel: np.ndarray) -> np.ndarray:
 
 def _ranges(graph: bytes, names: list[str], core: Any) -> dict[str, tuple[float, float]]:
     """The least and the largest value of each named tensor, over the drawings."""
+    if not names:
+        return {}
     model = onnx.load_from_string(graph)
     model.graph.ClearField("output")
     model.graph.output.extend(make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names)

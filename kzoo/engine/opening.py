@@ -46,11 +46,13 @@ class PortableModel:
     """A saved model's network. Sent to another process, it opens the same files there, once."""
 
     def __init__(self, model: AnyPath, engine: EngineName, opened: OpenedModel) -> None:
-        path = Path(model).expanduser()
-        self._address = (str(path.absolute() if path.exists() else model), engine, opened.identity)
+        is_saved = isinstance(model, str | os.PathLike) and (path := Path(model).expanduser()).exists()
+        self._address = (str(path.absolute() if is_saved else model), engine, opened.identity)
         self._start: Callable[[], Network] | None = cache(opened.start)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._address[2] is None:
+            raise InputError("A cluster needs a saved model. Save this one with `save_to_preset`.")
         return vars(self) | {"_start": None}
 
     @property

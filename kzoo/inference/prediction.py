@@ -71,7 +71,10 @@ class Prediction:
             return scan.from_upright(joined([one[None] for one in maps]))
         view = Field.of(scan, intensity, self.spec)
         batches = (planes[start : start + BATCH_SIZE] for start in range(0, len(planes), BATCH_SIZE))
-        return scan.from_upright(joined([self._resized(batch, intensity, view) for batch in batches]))
+        maps = joined([self._resized(batch, intensity, view) for batch in batches])
+        if self.spec.blend_mm and scan.upright_depth:
+            maps = _blended(maps, self.spec.blend_mm / scan.upright_depth)
+        return scan.from_upright(maps)
 
     def _resized(self, planes: np.ndarray, intensity: Intensity, view: Field) -> np.ndarray:
         maps = self._run([model_input(view.cut(intensity.apply(plane)), self.spec) for plane in planes])
@@ -115,6 +118,15 @@ class Prediction:
         if outputs[-1].ndim == 2:
             self.features.append(outputs.pop()[shows_something(batch)])
         return outputs
+
+
+def _blended(maps: np.ndarray, sigma: float) -> np.ndarray:
+    """Smooths along the slices, by a Gaussian of so many of them."""
+    weights = cv2.getGaussianKernel(2 * min(int(3 * sigma) + 1, len(maps)) + 1, sigma, cv2.CV_32F)
+    flat = cv2.sepFilter2D(
+        maps.reshape(len(maps), -1), -1, np.ones(1, np.float32), weights, borderType=cv2.BORDER_REPLICATE
+    )
+    return flat.reshape(maps.shape)
 
 
 def flat_shade(image: np.ndarray, blur: int = 4) -> tuple[int, ...] | None:

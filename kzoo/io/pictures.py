@@ -1,5 +1,6 @@
 """PNG, JPEG, BMP, GIF and WebP."""
 
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from kzoo.io.scan import Scan, check_size
 from kzoo.io.webp import read_webp_header
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp")
+_lifting_the_limit = threading.Lock()
 
 
 class _StillGif(GifImageFile):
@@ -33,10 +35,23 @@ class _StillGif(GifImageFile):
         pass
 
 
+def _open_jpeg(path: Path) -> ImageFile:
+    """From Pillow 13, a JPEG's header is refused past a limit that the whole process shares. kzoo checks its own."""
+    try:
+        return JpegImageFile(path)
+    except Image.DecompressionBombError:
+        with _lifting_the_limit:
+            limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+            try:
+                return JpegImageFile(path)  # this reads no pixels
+            finally:
+                Image.MAX_IMAGE_PIXELS = limit
+
+
 # `Image.open` warns far below kzoo's limit, by a setting that the whole process shares. These classes do not.
 _FORMATS: dict[bytes, Callable[[Path], ImageFile]] = {
     b"\x89PNG": PngImageFile,
-    b"\xff\xd8\xff": JpegImageFile,
+    b"\xff\xd8\xff": _open_jpeg,
     b"BM": BmpImageFile,
     b"GIF8": _StillGif,
 }

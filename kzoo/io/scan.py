@@ -115,6 +115,13 @@ class Scan:
         return (steps[rows], steps[columns]) if {rows, columns} <= steps.keys() else None
 
     @property
+    def upright_depth(self) -> float | None:
+        """The millimetres between the slices of `upright`, in a volume that states them."""
+        return (
+            self.spacing[2 - self._turn[0][0]] if self.is_volume and self.spacing and len(self.spacing) == 3 else None
+        )
+
+    @property
     def upright_sides(self) -> tuple[str, str] | None:
         """The patient's sides at the left and the right edge of `upright`, as letters, where known."""
         if self.affine is None or (

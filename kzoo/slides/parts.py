@@ -17,7 +17,7 @@ _EMPTY = {
     "centres": np.zeros((0, 2)),
     "runs": np.zeros((0, 4), np.int32),  # each run of pixels: its object or fragment, row, start and stop
     "picture": np.zeros((0, 0, 3), np.uint8),  # the core, at the overview's scale
-    "agreement": np.zeros(3),
+    "agreement": np.zeros(4),
     "novelty": np.nan,
     "damaged": np.zeros((0, 4), int),  # windows
     # Of regions that a seam cuts; see `kzoo.slides.joining`.

@@ -18,11 +18,13 @@ class Task(ABC):
 
     Attributes:
         numbers_objects: Whether its label images hold objects' numbers rather than classes.
+        overconfidence: About how many times as much a network errs on new cases as its probabilities admit.
         scores: Those of `score` that are averaged over cases.
         main_scores: Those that the report shows.
     """
 
     numbers_objects: ClassVar[bool] = False
+    overconfidence: ClassVar[float] = 1
     scores: ClassVar[tuple[str, ...]]
     main_scores: ClassVar[tuple[str, ...]]
 

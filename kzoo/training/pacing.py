@@ -41,7 +41,7 @@ def paced(
     # The first step traces or compiles, which the real run does again for training, validation and saving.
     left = (1 - _SPARE) * 60 * (recipe.minutes or 0) - (time.monotonic() - started) - 2 * first
     larger = (batches.data.spec.size / batches.spec.size) ** 2
-    validation = ValidationBatches(batches.data, recipe.batch_size).per_epoch * larger * _FORWARD_SHARE * step
+    validation = ValidationBatches(batches.data, batches.batch_size).per_epoch * larger * _FORWARD_SHARE * step
     epochs = int(min(max(_MOST_VALIDATION * left / max(validation, step), 1), USUAL_EPOCHS))
     steps = max(round((left / epochs - validation) / step), 1)
 

@@ -12,12 +12,19 @@ from kzoo.data.samples import LabelledFolder
 from kzoo.data.survey import Measured
 from kzoo.training.recipe import Recipe
 
-GEOMETRY = ("size", "tiled", "zoom", "keeps_aspect", "field_mm")  # the spec's fields that say how images are resized
-_THICKNESS = 9  # pixels that the thinnest class should have in the network's input
+GEOMETRY = (
+    "size",
+    "tiled",
+    "zoom",
+    "keeps_aspect",
+    "field_mm",
+    "blend_mm",
+)  # the spec's fields that say how images go through
+_THICKNESS = 6  # pixels that the thinnest class should have in the network's input
 _MOST_ZOOM = 2  # the logits are at half size, so this gives one for each of the image's pixels
 _LEAST_SIZE, _LARGEST_SIZE, _TILE = 128, 640, 288
 _SQUARE = 1.15  # images up to this ratio of sides are stretched
-_CROP = 160  # more steps on small crops teach more than fewer on whole images
+_CROPS = {"regions": 128, "instances": 160}  # more steps on small crops teach more than fewer on whole images
 _RARE = 0.06  # objects that cover less of their images would be missing from most crops
 _ON_OBJECT, _MOST_WEIGHT = 0.6, 4
 
@@ -48,19 +55,28 @@ def _thinnest(measured: Sequence[Measured]) -> tuple[float | None, bool]:
     return min(options, default=(None, False))
 
 
-def with_sampling(recipe: Recipe, data: LabelledFolder, may_crop: bool) -> Recipe:
-    """The recipe with its crops and its sampling, where it leaves those open."""
+def with_batches(
+    recipe: Recipe, data: LabelledFolder, may_crop: bool, is_short: bool
+) -> tuple[Recipe, TrainingBatches]:
+    """The recipe with what it leaves open about its batches filled in, and those batches.
+
+    Args:
+        is_short: Whether the run has only minutes on a CPU. More steps and milder variation then teach more.
+    """
     with_object = [sample for sample in data.train if sample.has_object]
     share, size = len(with_object) / len(data.train), data.spec.size
-    crop = _CROP if may_crop and size > 1.2 * _CROP else size
+    crop = _CROPS[data.spec.task] if may_crop and size > 1.5 * _CROPS[data.spec.task] else size
     covers = [np.mean(sample.read()[1] > 0) for sample in with_object[:: 1 + len(with_object) // 40]]
     is_rare = bool(covers) and np.median(covers) < _RARE and (data.spec.tiled or (recipe.crop or crop) < size)
     chosen = {
+        "batch_size": 4 if is_short and data.spec.task == "regions" else 8,
         "crop": crop,
         "on_object": _ON_OBJECT if is_rare else 0.0,
         "object_weight": round(float(np.clip(1 / share - 1, 1, _MOST_WEIGHT)), 1) if share else 1.0,
     }
-    return recipe.filled(chosen)
+    recipe = recipe.filled(chosen)
+    sampling: Any = {name: getattr(recipe, name) for name in (*chosen, "augment", "seed")}
+    return recipe, TrainingBatches(data, **sampling, is_mild=is_short)
 
 
 def as_begun(recipe: Recipe, earlier: Mapping[str, Any]) -> Recipe:
@@ -70,7 +86,9 @@ def as_begun(recipe: Recipe, earlier: Mapping[str, Any]) -> Recipe:
     saved = {"crop": earlier["spec"]["size"], "on_object": 0.0, "minutes": None, **earlier}
     if recipe.is_untimed:
         recipe = replace(recipe, minutes=saved["minutes"], epochs=None if saved["minutes"] else saved["epochs"])
-    return recipe.filled({name: saved[name] for name in ("validation_split", "object_weight", "crop", "on_object")})
+    return recipe.filled(
+        {name: saved[name] for name in ("batch_size", "validation_split", "object_weight", "crop", "on_object")}
+    )
 
 
 def written(start: str, recipe: Recipe, batches: TrainingBatches) -> dict[str, Any]:
@@ -83,6 +101,7 @@ def described(start: str, recipe: Recipe, batches: TrainingBatches) -> str:
     """The plan in a few lines, each with the options that change it."""
     spec, augment, side = batches.data.spec, batches.augment, batches.spec.size
     examples = f"crops of {side}x{side}" if spec.tiled or side < spec.size else "whole images"
+    examples = f"batches of {batches.batch_size} {examples}"
     if recipe.on_object:
         examples += f", {recipe.on_object:.0%} of them over an object"
     if recipe.object_weight != 1:
@@ -94,7 +113,7 @@ def described(start: str, recipe: Recipe, batches: TrainingBatches) -> str:
     lines = (
         ("Start", start, "--preset, --architecture"),
         ("Images", spec.fitting(), "--size, --tiled, --zoom, --keep-aspect"),
-        ("Examples", examples, "--crop, --on-object, --object-weight"),
+        ("Examples", examples, "--batch-size, --crop, --on-object, --object-weight"),
         ("Variation", ", ".join(varied) or "none", "--augment"),
     )
     return "\n".join(["Plan:", *(f"  {title:<10} {choice} ({options})" for title, choice, options in lines)])

@@ -24,7 +24,7 @@ class Recipe:
     Attributes:
         epochs: Each ends with validation and a checkpoint. With only `steps_per_epoch`, or on a GPU, 20.
         steps_per_epoch: By default one pass over the data, and at least 12 steps.
-        batch_size: Over all devices together.
+        batch_size: Over all devices together. The default is 8, or 4 for regions in a run of some minutes on a CPU.
         learning_rate: The peak of a warm-up and cosine decay.
         step_decay: `(factor, epochs)` to multiply the rate by that factor so often instead.
         weight_decay: AdamW's. With 0 it is Adam.
@@ -47,7 +47,7 @@ class Recipe:
 
     epochs: int | None = None
     steps_per_epoch: int | None = None
-    batch_size: int = 8
+    batch_size: int | None = None
     learning_rate: float = 2e-3
     step_decay: tuple[float, int] | None = None
     weight_decay: float = 0.02

@@ -109,16 +109,14 @@ def train(
         channels=channels,
         seed=recipe.seed,
     )
-    recipe = plan.with_sampling(recipe, data, start.may_crop)
-    batches = TrainingBatches(
-        data, recipe.batch_size, recipe.augment, recipe.seed, recipe.object_weight or 1, recipe.crop, recipe.on_object
-    )
-    log.info("%s", plan.described(start.name, recipe, batches))
     with all_devices() as devices:
         keras.utils.set_random_seed(recipe.seed)
         if recipe.is_untimed and not devices.accelerated and devices.processes == 1:
             recipe = replace(recipe, minutes=_USUAL_MINUTES)
-        if recipe.minutes and not (dtype or devices.accelerated):
+        is_short = bool(recipe.minutes) and not devices.accelerated
+        recipe, batches = plan.with_batches(recipe, data, start.may_crop, is_short)
+        log.info("%s", plan.described(start.name, recipe, batches))
+        if is_short and not dtype:
             dtype = earlier.get("precision") or fastest_dtype()
         model = start.model(data.spec, arguments or {}, dtype or devices.dtype)
         settings, minutes = _settings(model, start, data, recipe), recipe.minutes
@@ -195,7 +193,7 @@ def _fit(
     jit_compile: bool | None,
 ) -> None:
     data, epochs = batches.data, recipe.epochs or USUAL_EPOCHS
-    held_out, share = ValidationBatches(data, recipe.batch_size), devices.share(recipe.batch_size)
+    held_out, share = ValidationBatches(data, batches.batch_size), devices.share(batches.batch_size)
     steps = recipe.steps_per_epoch or max(batches.per_epoch, _LEAST_STEPS_PER_EPOCH)
     with_object = [sample for sample in data.train if sample.has_object]
     trainer = _trainer(model, batches, recipe, steps, jit_compile)

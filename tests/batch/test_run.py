@@ -34,13 +34,13 @@ def test_no_two_inputs_share_an_output(run, tmp_path):
 
 def test_all_that_is_passed_over_is_counted_and_listed(run, tmp_path, caplog):
     folder = labelled_folder(tmp_path / "in", "a")
-    (folder / "b.nrrd").write_text("NRRD0004")
-    assert len(run().passed_over) == 2 and "b.nrrd" in caplog.text and "--include-masks" in caplog.text
+    (folder / "b.vtk").write_text("# vtk DataFile")
+    assert len(run().passed_over) == 2 and "b.vtk" in caplog.text and "--include-masks" in caplog.text
     assert table(tmp_path / "out", "passed_over.csv") == [
-        {"file": str(folder / "b.nrrd"), "reason": "in an unknown format"},
+        {"file": str(folder / "b.vtk"), "reason": "in an unknown format"},
         {"file": str(folder / "a_mask.png"), "reason": f"taken for a mask: its image is {folder / 'a.png'}"},
     ]
-    (folder / "b.nrrd").unlink()
+    (folder / "b.vtk").unlink()
     assert run(include_masks=True).segmented == 1 and not (tmp_path / "out" / "passed_over.csv").exists()
 
 

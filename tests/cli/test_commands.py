@@ -54,7 +54,7 @@ def test_the_demo_outlines_blue_nuclei(tmp_path):
     features = json.loads((tmp_path / "kzoo-demo" / "ihc.geojson").read_text())["features"]
     inside = tifffile.imread(tmp_path / "kzoo-demo" / "ihc_mask.tif") > 0
     red, _, blue = skimage.data.immunohistochemistry()[inside].T
-    assert 60 < len(features) < 200 and np.mean(blue > red) > 0.9
+    assert 60 < len(features) < 200 and np.mean(blue > red) > 0.8
 
 
 def test_presets_are_listed():

@@ -4,7 +4,8 @@ from scipy.special import logit
 from skimage.measure import label
 
 from kzoo.instances.decoding import decode_instances
-from kzoo.instances.heads import DOWN, INSIDE, OFFSET_UNIT, RIGHT
+from kzoo.instances.heads import DOWN, INSIDE, OFFSET_UNIT, RIGHT, SIZE
+from kzoo.instances.matching import Overlaps
 from tests.instances.support import crowd, ideal_heads, same_objects
 
 
@@ -34,6 +35,22 @@ def test_outlines_are_drawn_at_the_images_own_size(diameter):
     for number in range(1, 16):
         own, found = truth == number, labels == np.bincount(labels[truth == number]).argmax()
         assert (own & found).sum() / (own | found).sum() > 0.72
+
+
+def test_an_arm_that_votes_for_itself_joins_its_object():
+    truth = np.zeros((40, 70), int)
+    truth[8:32, 8:32], truth[17:23, 32:44] = 1, 2
+    heads = ideal_heads(truth)
+    assert decode_instances(heads)[0].max() == 2
+    heads[truth == 2, SIZE] = heads[20, 20, SIZE]  # its pixels know that they are part of something larger
+    assert same_objects(decode_instances(heads)[0], truth > 0)
+
+
+def test_heads_at_half_size_give_outlines_at_full_size():
+    truth = crowd(120, 24, 15)
+    labels, _ = decode_instances(ideal_heads(truth).reshape(60, 2, 60, 2, 5).mean((1, 3)), stride=2)
+    matches = Overlaps.of(truth, labels).matches(0.85)
+    assert (matches.found, matches.extra) == (15, 0)
 
 
 def test_averaged_tiles_leave_no_cut_or_doubled_object():
@@ -68,7 +85,8 @@ def test_objects_that_vanish_when_shrunk():
 
 
 def test_more_objects_than_sixteen_bits_can_number():
-    heads = np.tile(ideal_heads(np.ones((6, 6), int)), (257, 257, 1))
+    among_others = ideal_heads(np.arange(1, 10).reshape(3, 3).repeat(6, 0).repeat(6, 1))[6:12, 6:12]
+    heads = np.tile(among_others, (257, 257, 1))
     labels, scores = decode_instances(heads)
     assert len(scores) == 257**2
     assert (labels == np.arange(1, 257**2 + 1).reshape(257, 257).repeat(6, 0).repeat(6, 1)).all()

@@ -56,7 +56,7 @@ def test_the_least_score_keeps_the_true_objects_and_drops_the_false(true, false,
     save(tmp_path / "a.png", labels)
     save(tmp_path / "a_mask.png", labels % 2)
     data = load_folder(kzoo.data.find_pairs(tmp_path), SPEC.replace(size=64))
-    network = SimpleNamespace(spec=data.spec, run=lambda batch: [heads[None]])
+    network = SimpleNamespace(spec=data.spec, stride=1, run=lambda batch: [heads[None]])
     assert best_least_score(network, data.train) == expected
 
 

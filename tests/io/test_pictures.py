@@ -24,13 +24,20 @@ def exif(orientation):
     return tags
 
 
+def with_palette():
+    """Its indices run against its greys."""
+    picture = Image.fromarray(255 - GREY)
+    picture.putpalette(np.arange(255, -1, -1).repeat(3).tolist())
+    return picture
+
+
 FORMS = {
     "grey.PNG": lambda path: save(path, GREY),
     "rgb.bmp": lambda path: save(path, RGB),
     "rgba.png": lambda path: save(path, np.dstack([RGB, np.full_like(GREY, 255)])),
     "grey-alpha.png": lambda path: Image.fromarray(GREY).convert("LA").save(path),
-    "palette.png": lambda path: Image.fromarray(RGB).quantize(256).save(path),
-    "palette.tif": lambda path: Image.fromarray(RGB).quantize(256).save(path),
+    "palette.png": lambda path: with_palette().save(path),
+    "palette.tif": lambda path: with_palette().save(path),
     "grey.gif": lambda path: save(path, GREY),
     "cmyk.tif": lambda path: Image.fromarray(RGB).convert("CMYK").save(path),
     "lossless.WebP": lambda path: save(path, RGB, lossless=True),

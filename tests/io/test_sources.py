@@ -16,7 +16,7 @@ def test_every_file_is_an_input_or_has_a_reason(tmp_path):
     for name in ("a_t1.png", "a_t2.png", "a_masks.png", ".b_t1.png", ".cache/c_t1.png", "out/d_t1.png"):
         save(tmp_path / name, disc())
     (tmp_path / "out" / ".kzoo").mkdir()
-    (tmp_path / "e.nrrd").write_text("NRRD0004")
+    (tmp_path / "e.vtk").write_text("# vtk DataFile")
     (tmp_path / "f_t1.png").symlink_to("f_t1.png")
     (tmp_path / "loop").symlink_to(".")
     found = search([tmp_path], {"grey": "t1"})
@@ -27,7 +27,7 @@ def test_every_file_is_an_input_or_has_a_reason(tmp_path):
         ".b_t1.png": "hidden",
         ".cache": "hidden",
         "out": "written by kzoo",
-        "e.nrrd": "in an unknown format",
+        "e.vtk": "in an unknown format",
         "f_t1.png": "linked to itself",
         "loop": "linked to a folder that is already searched",
     }
@@ -73,5 +73,5 @@ def test_labels_are_left_out_beside_sequences_of_other_names(tmp_path, rng):
 
 
 def test_pairing_names_what_it_passes_over(tmp_path, caplog):
-    (labelled_folder(tmp_path, "a") / "b.nrrd").write_text("NRRD0004")
-    assert len(find_pairs(tmp_path)) == 1 and "b.nrrd" in caplog.text
+    (labelled_folder(tmp_path, "a") / "b.vtk").write_text("# vtk DataFile")
+    assert len(find_pairs(tmp_path)) == 1 and "b.vtk" in caplog.text

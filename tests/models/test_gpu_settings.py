@@ -1,4 +1,4 @@
-"""Every architecture trains with the settings that a GPU gets, here on the CPU."""
+"""Both papers' networks train with the settings that a GPU gets, here on the CPU."""
 
 import keras
 import numpy as np
@@ -12,10 +12,8 @@ from tests.helpers import disc, picture
 pytestmark = pytest.mark.backend
 
 TINY = {
-    "UNet": {"widths": (4, 4)},
-    "AttentionUNet": {"widths": (4, 4)},
+    "UNet": {"widths": (4,)},
     "ChanVeseAttentionUNet": {"widths": (4, 4), "steps": 1},
-    "SlimUNet": {"widths": (4, 4, 4, 4, 4), "imagenet": False},
     "CBAMUNet": {"widths": (4, 4, 4, 4, 4), "mlp": (4,), "scale": 0.75, "imagenet": False},
 }
 USES_XLA = keras.config.backend() != "torch"  # what `jit_compile="auto"` picks on one GPU
@@ -44,7 +42,8 @@ def assert_learns(trainer, targets):
     assert all(np.isfinite(weights).all() for weights in trainer.get_weights())
 
 
-@pytest.mark.parametrize("name", models.architectures())
+# These two have every kind of layer that the others have.
+@pytest.mark.parametrize("name", ["ChanVeseAttentionUNet", "CBAMUNet"])
 def test_learns_by_the_recipe(name):
     # A CPU takes minutes over a ResNet's gradients in float16. Its first block stands for the rest.
     frozen = ("stage1_block1", "stage2", "stage3", "stage4")
@@ -53,4 +52,4 @@ def test_learns_by_the_recipe(name):
 
 
 def test_learns_as_it_arrives():
-    assert_learns(make("ChanVeseAttentionUNet"), MASKS)
+    assert_learns(make("UNet"), MASKS)

@@ -45,13 +45,12 @@ def test_learns_and_leaves_the_best_epoch_as_a_preset_with_its_pictures(trained,
     _, out = trained
     history = list(csv.DictReader((out / "training" / "history.csv").read_text("utf-8-sig").splitlines()))
     evaluation = kzoo.evaluate(folder, kzoo.from_preset(out))
-    assert (len(evaluation.cases), len(evaluation.left_out)) == (2, 8)
+    assert (len(evaluation.cases), len(evaluation.left_out)) == (1, 9)
     assert evaluation.mean() == pytest.approx(max(float(row["val_dice"]) for row in history), abs=0.05)
     assert evaluation.mean() > 0.7
     assert all(Image.open(out / "training" / name).width > 300 for name in ("curves.png", "attention.png"))
 
 
-@pytest.mark.backend
 def test_minutes_fix_the_steps_once_so_that_a_resumed_run_equals_an_unbroken_one(folder, tmp_path, monkeypatch):
     def train(out, seconds_a_step, **options):
         monkeypatch.setattr(pacing, "_time_steps", lambda *given: time_steps(*given) and (0, seconds_a_step))
@@ -84,7 +83,7 @@ def test_a_resumed_run_equals_an_unbroken_one(trained, folder, tmp_path, monkeyp
 
 @pytest.mark.parametrize("edited", range(2))
 def test_resuming_notices_an_edited_mask_on_either_side_of_the_split(edited, tmp_path):
-    data, recipe = labelled_folder(tmp_path / "data", "01"), Recipe(epochs=2, steps_per_epoch=1, batch_size=1)
+    data, recipe = labelled_folder(tmp_path / "data", "01"), Recipe(2, 1, batch_size=1, validation_split=0.5)
     with pytest.raises(InterruptedError):
         kzoo.train(data, tmp_path / "out", recipe=recipe, callbacks=[Stop()], **TINY | {"architecture": "UNet"})
     save(data / f"{edited}_mask.png", disc(radius=3))
@@ -150,8 +149,10 @@ def test_the_command_swaps_the_head_and_records_how_it_trained(bright_preset, tm
             tmp_path / "data" / "images" / f"{name}.tif", picture(disc((90, 70))) * np.uint16(9) + ord(name)
         )
     options = ["--epochs", 1, "--tiled", "--size", 32, "--labels", "rim=7", "--labels", "core=8"]
+    options += ["--validation-split", 0.2]
     finished = run_kzoo("train", "data", "--preset", bright_preset, *options, cwd=tmp_path)
     assert finished.returncode == 0 and "no patients were found" in finished.stderr, finished.stderr
+    assert finished.stderr.startswith("Read 5 pairs"), finished.stderr  # and not TensorFlow's log
     model = kzoo.from_preset(tmp_path / "data_model")
     assert (model.num_classes, model.spec.classes, model.spec.labels) == (3, ("rim", "core"), ((7,), (8,)))
     assert model.spec.tiled and model.spec.scaling == "auto"

@@ -38,13 +38,17 @@ def changed(preset: Preset, **changes: Any) -> Preset:
 
 
 def holding_precisions(preset: Preset, data: Path, sets: list[str]) -> tuple[LowPrecision, ...]:
-    """Those in which the main score, over all of the preset's test cases, stays near that in float32."""
-    score, means = "dice" if preset.config.spec.task == "regions" else "ap50", {}
+    """Those in which the main score stays near that in float32."""
+    is_regions, means = preset.config.spec.task == "regions", {}
     for precision in ("float32", *low_precisions()):
         engine = Engine(changed(preset, holds_in=(precision,)))
-        means[precision] = np.mean([case[score] for one in sets for case in evaluate_on(data, one, engine).cases])
-    print(f"  {score}:", ", ".join(f"{mean:.4f} in {precision}" for precision, mean in means.items()))
-    return tuple(precision for precision in low_precisions() if means[precision] >= means["float32"] - MOST_LOSS)
+        cases = [evaluate_on(data, one, engine).cases for one in sets]
+        if is_regions:
+            means[precision] = np.array([np.mean([case["dice"] for case in own]) for own in cases])
+        else:  # over all sets together, since one nucleus moves a small set's AP by more than is allowed
+            means[precision] = np.array([np.mean([case["ap50"] for own in cases for case in own])])
+        print(f"  {precision}: {means[precision].round(4)}")
+    return tuple(one for one in low_precisions() if (means[one] >= means["float32"] - MOST_LOSS).all())
 
 
 def finish(name: str, data: Path) -> None:

@@ -59,7 +59,7 @@ def main() -> None:
     for name in options.only:
         run, out = PAPERS[name], options.runs / name
         if options.steps:
-            run = replace(run, recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2))
+            run = run._replace(recipe=replace(run.recipe, epochs=1, steps_per_epoch=options.steps, batch_size=2))
         data = options.data / FACTS[run.preset].sets[0]
         speed, evaluation = train(run, data, out), kzoo.evaluate(data / "test", out)
         evaluation.save(out / "test")

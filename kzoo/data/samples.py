@@ -224,7 +224,7 @@ def resize_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
     values = np.array(labels_in(labels), labels.dtype)
     if len(values) > MOST_GUESSED_CLASSES:
         indices = np.searchsorted(values, labels).astype(np.int32)
-        return values[cv2.resize(indices, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)]
+        return values[cv2.resize(indices, (width, height), interpolation=cv2.INTER_NEAREST_EXACT).astype(np.intp)]
     values = values[::-1]  # so that a tie goes to the object
     covers = [resize(255 * (labels == value).view(np.uint8)[..., None], height, width)[..., 0] for value in values]
     return values[np.argmax(covers, 0)]

@@ -48,7 +48,7 @@ def survey(pairs: Sequence[Pair], spec: ImageSpec, channels: Channels | None, la
             values, present = values > 0, [1] * bool(present)
         # A stroke is as thick as the brush, whatever it lies on.
         thickness = {} if pair.legend.sparse else {value: _thickness(values == value) for value in present}
-        return Measured(*values.shape[1:], thickness, np.count_nonzero(values) / values.size)
+        return Measured(values.shape[1], values.shape[2], thickness, np.count_nonzero(values) / values.size)
 
     return [one for one in overlapped(measure, pairs[:: -(-len(pairs) // _MOST_FILES)]) if one]
 

@@ -83,9 +83,9 @@ def _drawings(side: int, channels: int) -> Iterator[np.ndarray]:
         numbers = np.zeros((side, side), np.uint8)
         for number in range(1, count + 1):
             axes = side / np.sqrt(count) * rng.uniform(0.25, 0.7, 2)
-            cv2.ellipse(numbers, (rng.uniform(0, side, 2), axes, rng.uniform(0, 180)), number, -1)
+            cv2.ellipse(numbers, (rng.uniform(0, side, 2).tolist(), axes.tolist(), rng.uniform(0, 180)), number, -1)
         field, objects = rng.permutation([rng.uniform(0, 100), rng.uniform(120, 250)])
         shades = np.append(field, rng.normal(objects, 25, count))[:, None] + index % 2 * rng.normal(0, 25, channels)
         image = shades[numbers] + rng.normal(0, rng.uniform(0, 20), (side, side, 1))
-        image = cv2.GaussianBlur(image.astype(np.float32), (0, 0), rng.uniform(0.5, 1.5))
-        yield image.reshape(side, side, channels).clip(0, 255)
+        blurred = cv2.GaussianBlur(image.astype(np.float32), (0, 0), rng.uniform(0.5, 1.5))
+        yield blurred.reshape(side, side, channels).clip(0, 255)

@@ -67,8 +67,8 @@ class Prediction:
             return joined([self._in_tiles(plane, intensity, zoom)[None] for plane in scan.pixels])
         planes = scan.upright(scan.pixels)
         if self.spec.tiled:
-            maps = (zoomed(self._in_tiles(plane, intensity, zoom), 1 / zoom, plane.shape[:2]) for plane in planes)
-            return scan.from_upright(joined([one[None] for one in maps]))
+            slices = (zoomed(self._in_tiles(plane, intensity, zoom), 1 / zoom, plane.shape[:2]) for plane in planes)
+            return scan.from_upright(joined([one[None] for one in slices]))
         view = Field.of(scan, intensity, self.spec)
         batches = (planes[start : start + BATCH_SIZE] for start in range(0, len(planes), BATCH_SIZE))
         maps = joined([self._resized(batch, intensity, view) for batch in batches])

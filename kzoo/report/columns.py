@@ -76,7 +76,13 @@ def tabulated(records: Sequence[Mapping[str, Any]], unit: str | None = None) -> 
         if column.power:
             values = [value and value * factor**column.power for value in values]
         columns.append(
-            {"name": name, "title": column.title, "meaning": column.meaning, "decimals": decimals_of(values)}
+            {
+                "name": name,
+                "title": column.title,
+                "meaning": column.meaning,
+                "is_size": column.power > 0,
+                "decimals": decimals_of(values),
+            }
         )
         cells.append([float(f"{value:.6g}") if isinstance(value, float) else value for value in values])
     return {"columns": columns, "rows": [[own[index] for own in cells] for index in range(len(records))]}

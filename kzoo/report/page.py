@@ -86,7 +86,7 @@ def _ranges(table: Mapping[str, Any]) -> list[list[str]]:
     is_mixed = any(column["name"] == "unit" for column in table["columns"])
     for index, column in enumerate(table["columns"]):
         values = [row[index] for row in table["rows"] if type(row[index]) in (int, float)]
-        if values and not (is_mixed and column["name"] in ("area", "median_area", "feret_max")):
+        if values and not (is_mixed and column["is_size"]):
             figures = (f"{pick(values):,.{column['decimals']}f}" for pick in (median, min, max))
             lines.append([column["title"], *figures])
     return lines

@@ -64,7 +64,7 @@ def _just_inside(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def joined_regions(setup: Setup, tiles: Sequence[Tile]) -> tuple[dict[str, Any], list[np.ndarray]]:
     """The joined regions as text; and for each tile, which of them each fragment is in, from 1, or 0 if none."""
-    closed, pieces, fragments = [], defaultdict(list), []
+    closed, pieces, fragments = [], defaultdict[int, list[np.ndarray]](list), []
     for tile in tiles:
         points, stretches, own = read_part(setup.folder / tile.name, "points", "stretches", "fragments")
         fragments.append(own)

@@ -23,7 +23,7 @@ class Numbered(NamedTuple):
 
     tile: Tile
     before: int
-    count: int
+    objects: int
     fragments: np.ndarray
 
 
@@ -39,7 +39,7 @@ def write_labels(path: Path, setup: Setup, tiles: Sequence[Numbered], client: An
 
     blocks: dict[Window, list[Numbered]] = {}
     whole = Window(0, 0, *setup.sides)
-    for one in (one for one in tiles if one.count or one.fragments.any()):
+    for one in (one for one in tiles if one.objects or one.fragments.any()):
         for part in one.tile.window.blocks(_BLOCK):
             blocks.setdefault(_block_round(part, whole), []).append(one)
     list(spread(partial(_paint, path, setup.folder), list(blocks.items()), client, threads))
@@ -67,7 +67,7 @@ def _paint(path: Path, folder: Path, job: tuple[Window, list[Numbered]]) -> None
         (runs,) = read_part(folder / one.tile.name, "runs")
         runs[:, 2:] = runs[:, 2:].clip(block.left, block.right)
         owners, rows, starts, stops = runs[(runs[:, 1] >= block.top) & (runs[:, 1] < block.bottom)].T
-        numbers = np.concatenate([one.before + np.arange(one.count + 1), one.fragments]).astype(np.uint32)
+        numbers = np.concatenate([one.before + np.arange(one.objects + 1), one.fragments]).astype(np.uint32)
         lengths, firsts = stops - starts, (rows - block.top) * block.sides[1] + starts - block.left
         pixels = np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
         labels.ravel()[pixels] = np.repeat(numbers[owners], lengths)

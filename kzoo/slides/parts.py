@@ -29,7 +29,7 @@ _EMPTY = {
 
 def write_part(path: Path, **content: Any) -> None:
     """Saves a part whole, or not at all."""
-    arrays = {
+    arrays: Any = {
         name: np.frombuffer(one, np.uint8) if isinstance(one, bytes) else one
         for name, one in (_EMPTY | content).items()
     }

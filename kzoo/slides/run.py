@@ -1,8 +1,7 @@
 """One slide from its file to its outputs: survey it, do its tiles, number its objects, and write them."""
 
-import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +20,7 @@ from kzoo.inference.familiarity import is_unfamiliar, joint_novelty
 from kzoo.io import Source
 from kzoo.io.pictures import write_picture
 from kzoo.io.scan import as_spacing
-from kzoo.records.keeping import Draft, write_drafts
+from kzoo.records.keeping import Draft, Writer, write_drafts
 from kzoo.records.ledger import Findings
 from kzoo.slides.joining import joined_regions
 from kzoo.slides.labels import Numbered, write_labels
@@ -33,7 +32,7 @@ from kzoo.slides.survey import survey
 from kzoo.slides.tile import segment_tile
 from kzoo.slides.views import Overview
 
-_MOST_THREADS = 4  # each holds up to 400 MB. The network uses every core whatever their number
+_THREADS = 2  # each holds up to 600 MB. The network uses every core whatever their number
 _JOINED = "joined.npz"
 
 
@@ -54,7 +53,6 @@ class SlideRun:
     options: Mapping[str, Any]
     region: Any = None
     client: Any = None
-    threads: int = field(default_factory=lambda: min(os.cpu_count() or 1, _MOST_THREADS))
 
     def segment(self, source: Source, folder: Path, stem: Path, table: Path, progress: Progress | None) -> Finished:
         """Goes on from the tiles in `folder`. The drafts lie beside `stem`, and the table's rows go to `table`."""
@@ -63,7 +61,7 @@ class SlideRun:
         waiting = [tile for tile in tiles if not is_finished(folder / tile.name)]
         if len(waiting) < len(tiles):
             log.info("%s: resuming, with %d of %d tiles done.", source, len(tiles) - len(waiting), len(tiles))
-        for done, _ in enumerate(spread(partial(segment_tile, setup), waiting, self.client, self.threads), 1):
+        for done, _ in enumerate(spread(partial(segment_tile, setup), waiting, self.client, _THREADS), 1):
             if progress:
                 progress(done, len(waiting))
 
@@ -79,11 +77,11 @@ class SlideRun:
         overview, views = Overview(setup, tiles, joined.get("centres", np.zeros((0, 2)))), []
 
         def write_labels_and_views(path: Path) -> None:
-            write_labels(path.absolute(), setup, numbered, self.client, self.threads)
+            write_labels(path.absolute(), setup, numbered, self.client, _THREADS)
             views.extend(overview.views(path))
 
         _write_rows(table, parts)
-        writers = {
+        writers: dict[str, Writer] = {
             ".geojson": partial(_write_outlines, parts),
             "_labels.ome.zarr": write_labels_and_views,
             "_overlay.jpg": lambda path: write_picture(path, overview.with_density()),

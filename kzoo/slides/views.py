@@ -47,7 +47,7 @@ class Overview:
     def with_density(self) -> np.ndarray:
         """The picture, tinted from dark blue to yellow where there are objects."""
         shares = resize((self.counts / self._most).clip(0, 1).astype(np.float32)[..., None], *self.picture.shape[:2])
-        colours = cv2.applyColorMap(np.uint8(255 * shares), cv2.COLORMAP_VIRIDIS)[..., ::-1]
+        colours = cv2.applyColorMap((255 * shares).astype(np.uint8), cv2.COLORMAP_VIRIDIS)[..., ::-1]
         weights = 0.8 * resize((self.counts > 0).astype(np.float32)[..., None], *self.picture.shape[:2])
         return (self.picture * (1 - weights) + colours * weights).astype(np.uint8)
 

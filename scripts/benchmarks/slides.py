@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import cv2
 import imagecodecs
@@ -17,11 +18,11 @@ def write_slide(path: Path, picture: np.ndarray, side: int, tissue: float = 1.0)
     half = 2 ** int(np.log2(min(picture.shape[:2])))
     top, left = (np.subtract(picture.shape[:2], half) // 2).tolist()
     pattern = np.pad(picture[top : top + half, left : left + half], ((0, half), (0, half), (0, 0)), "symmetric")
-    options = {"dtype": "uint8", "tile": (_TILE, _TILE), "compression": "jpeg", "photometric": "ycbcr"}
+    options: Any = {"dtype": "uint8", "tile": (_TILE, _TILE), "compression": "jpeg", "photometric": "ycbcr"}
     with tifffile.TiffWriter(path, bigtiff=True, ome=True) as tiff:
         for shrink in _SHRINKS:
             small = cv2.resize(pattern, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-            place = {"subifds": len(_SHRINKS) - 1} if shrink == 1 else {"subfiletype": 1}
+            place: Any = {"subifds": len(_SHRINKS) - 1} if shrink == 1 else {"subfiletype": 1}
             tiff.write(_tiles(small, side // shrink, tissue), shape=(side // shrink,) * 2 + (3,), **options | place)
 
 

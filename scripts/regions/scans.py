@@ -31,7 +31,8 @@ class Slices:
         is_pasted = rng.random() < 0.1
         pool = self.hosts if is_pasted else self.pools[rng.random() < _BRATS_SHARE, rng.random() < _TUMOUR_SHARE]
         case = pool[rng.integers(len(pool))]
-        image, cover, tissue = case.image.astype(np.float32), case.cover, _tissue(case)
+        image: np.ndarray = case.image.astype(np.float32)
+        cover, tissue = case.cover, _tissue(case)
         if is_pasted:
             image, cover = _with_lesion(case, self.tumours[rng.integers(len(self.tumours))], rng)
         if cover.any() and rng.random() < 0.25:  # a fainter tumour

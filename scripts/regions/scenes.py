@@ -56,7 +56,7 @@ class Scenes:
 
 class _Pictures:
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases = cases
+        self.cases = list(cases)
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         case = self.cases[rng.integers(len(self.cases))]

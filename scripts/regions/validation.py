@@ -19,7 +19,7 @@ def validate(predict: Callable[[np.ndarray], np.ndarray], cases: Sequence[Case])
             found = cv2.resize(logits, case.truth.shape[::-1]) > 0
             unit = case.group if case.source in ("lgg", "brats") else id(case)
             sums[case.source][unit] += 2 * np.sum(found & case.truth), found.sum() + case.truth.sum()
-    scores = {}
+    scores: dict[str, float] = {}
     for source, units in sums.items():
         dice = [shared / total for shared, total in units.values()]
         scores |= {f"{source} Dice": float(np.mean(dice)), f"{source} worst": float(min(dice))}

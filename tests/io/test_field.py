@@ -69,5 +69,5 @@ def test_training_and_segmenting_give_the_network_the_same_picture(geometry, tmp
     network = Noting()
     assert dice(network.segment(tmp_path / "a.png").mask, mask) > 0.96
     image, labels = load_folder(kzoo.data.find_pairs(tmp_path), network.spec).train[0].read()
-    assert np.array_equal(image, network.seen) and dice(labels, image[..., 0] > 130) > 0.99
+    assert np.array_equal(image, network.seen) and dice(labels, image[..., 0] >= 130) > 0.99
     assert labels.sum(0).max() == pytest.approx(labels.sum(1).max(), abs=1)

@@ -29,7 +29,7 @@ def vessel(side, width):
     [
         ([vessel(600, 1)] * 2, {"tiled": True, "size": 288, "zoom": 2}),
         ([disc((900, 900), radius=300)] * 2, {"tiled": False, "size": 128, "keeps_aspect": False}),
-        ([disc((35, 50), radius=4)] * 2, {"tiled": False, "size": 64, "keeps_aspect": True}),
+        ([disc((35, 50), radius=4)] * 2, {"tiled": False, "size": 96, "keeps_aspect": True}),
         (
             [disc((side, side), radius=side / 40) for side in (400, 800)],
             {"tiled": False, "size": 256, "keeps_aspect": False},

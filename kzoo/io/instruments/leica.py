@@ -16,7 +16,7 @@ _WITHIN = ("Z", "C", "Y", "X", "S")
 
 def parts(path: Path) -> dict[tuple[int, ...], str]:
     """Each series, with each tile of a mosaic and each time apart. Line scans are not images, and are left out."""
-    found = {}
+    found: dict[tuple[int, ...], str] = {}
     with liffile.LifFile(path) as file:
         for index, image in enumerate(file.images):
             if {"X", "Y"} <= set(image.dims) and not image.is_flim:

@@ -1,7 +1,9 @@
 // The histogram at the top of the page.
 const BINS = 20;
 const valuesIn = (index) => table.rows.map((row) => row[index]).filter((value) => typeof value === "number");
-const plottable = [...table.columns.keys()].filter((index) => valuesIn(index).length);
+// A unit column is there only if the rows have different units, whose sizes cannot share a plot.
+const isMixed = (index) => columnOf("unit") >= 0 && table.columns[index].is_size;
+const plottable = [...table.columns.keys()].filter((index) => valuesIn(index).length && !isMixed(index));
 
 function drawPlot() {
   const index = plottable[$("#plotted").selectedIndex];

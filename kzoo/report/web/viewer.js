@@ -11,10 +11,11 @@ function openSlices(slices) {
   $("#slider").value = telling ? telling.indexOf(Math.max(...telling)) : slices.length >> 1;
   $("#slices").hidden = slices.length < 2;
   const most = Math.max(...areas, ...errors, 1);
+  const width = Math.min(0.9, slices.length / 40);
   const bars = (counts, kind) =>
     counts.flatMap((count, index) => {
       const height = Math.max(count / most, 0.12);
-      return count ? [shape("rect", { x: index - 0.45, y: 1 - height, width: 0.9, height, class: kind })] : [];
+      return count ? [shape("rect", { x: index - width / 2, y: 1 - height, width, height, class: kind })] : [];
     });
   set($("#strip"), { viewBox: `0 0 ${slices.length - 1 || 1} 1`, overflow: "visible" });
   $("#strip").replaceChildren(...bars(areas, "areas"), ...bars(errors, "errors"));

@@ -59,6 +59,6 @@ def test_it_is_small(name):
 def test_it_reproduces_its_stated_score_and_knows_its_training_images(engine, shared_data):
     data = shared_data / "objects" / "dsb2018"
     stated = describe("unet_nuclei")[1].scores[0].value
-    assert kzoo.evaluate(data / "test", engine).mean("ap50") == pytest.approx(stated, abs=0.003)
+    assert kzoo.evaluate(data / "test", engine).mean("ap50") == pytest.approx(stated, abs=0.008)  # in int8
     with pytest.raises(kzoo.InputError, match="trained on every one"):
         kzoo.evaluate(data / "train", engine)

@@ -55,7 +55,7 @@ def test_a_run_shows_its_facts_its_failures_and_its_doubtful_cases_first(show, b
     page.click("#cases th:first-child")
     assert names(page) == ["stack", "a", HOSTILE]
     assert page.text_content("#slice-name") == "3 of 9: slice 2" and page.locator("#strip rect").count() == 5
-    for _ in range(4):
+    for _ in range(3):
         page.keyboard.press("ArrowRight")
     assert page.locator("#prediction path").count() == 0
     page.hover("#picture")
@@ -145,7 +145,10 @@ def test_thousands_of_cases_can_be_paged_marked_exported_and_linked(show, many):
 
 def test_units_suit_the_size_and_decimals_line_up(show, tmp_path):
     sizes = ((0.00005234, 0.0123456), (0.0004, 0.03))
-    cases = [Case(str(width), {"unit": "mm", "area": area, "feret_max": width, "objects": 1}) for area, width in sizes]
+    cases = [
+        Case(str(round(width, 2)), {"unit": "mm", "area": area, "feret_max": width, "objects": 1})
+        for area, width in sizes
+    ]
     write_report(
         tmp_path / "report.html", Heading("Small"), cases, [[picture_view(picture(disc())[..., None], "")]] * 2
     )

@@ -34,7 +34,7 @@ print([name for name, module in sys.modules.items() if name.startswith("tensorfl
 
 
 def test_the_commands_never_import_tensorflow(bright_preset, tmp_path):
-    labelled_folder(tmp_path / "data", "01234")
+    labelled_folder(tmp_path / "data", "0123456789")
     printed = run_python(COMMANDS, tmp_path, bright_preset, KERAS_BACKEND=keras.config.backend())
     assert printed.splitlines()[-1] == "[]"
     found, truth = (np.asarray(Image.open(tmp_path / folder / "0_mask.png")) for folder in ("results", "data"))

@@ -23,13 +23,11 @@ class Measured(NamedTuple):
     Attributes:
         thickness: For each label, twice its area over its outline's length, in pixels: a stripe's width, or a
             disc's radius. An outline that is one pixel off costs about its inverse in Dice.
-        cover: The share of the pixels that are objects.
     """
 
     height: int
     width: int
     thickness: dict[int, float]
-    cover: float
 
 
 def survey(pairs: Sequence[Pair], spec: ImageSpec, channels: Channels | None, labels: Labels | None) -> list[Measured]:
@@ -48,7 +46,7 @@ def survey(pairs: Sequence[Pair], spec: ImageSpec, channels: Channels | None, la
             values, present = values > 0, [1] * bool(present)
         # A stroke is as thick as the brush, whatever it lies on.
         thickness = {} if pair.legend.sparse else {value: _thickness(values == value) for value in present}
-        return Measured(values.shape[1], values.shape[2], thickness, np.count_nonzero(values) / values.size)
+        return Measured(values.shape[1], values.shape[2], thickness)
 
     return [one for one in overlapped(measure, pairs[:: -(-len(pairs) // _MOST_FILES)]) if one]
 

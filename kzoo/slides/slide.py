@@ -1,7 +1,7 @@
 """Tells slides from other inputs, and reads their windows."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -77,15 +77,12 @@ def is_slide(source: Source, has_region: bool = False) -> bool:
 @contextmanager
 def open_slide(source: Source) -> Iterator[OpenImage]:
     """The slide, once it is known to be within the limit."""
-    opening = open_image(source.files[0], source.frames)
-    with reading(source):
-        image = opening.__enter__()
-    try:
+    with ExitStack() as stack:
+        with reading(source):  # only the opening: what the caller then does is not a fault of the file
+            image = stack.enter_context(open_image(source.files[0], source.frames))
         if (pixels := image.levels[0].height * image.levels[0].width) > MAX_SLIDE_PIXELS:
             raise InputError(f"{source}: {pixels:,} pixels is past the limit of {MAX_SLIDE_PIXELS:,} for a slide")
         yield image
-    finally:
-        opening.__exit__(None, None, None)
 
 
 def read_window(level: Level, window: Window, block: int) -> tuple[np.ndarray | None, list[Window]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from kzoo.core.spec import ImageSpec
 from kzoo.data.batches import TrainingBatches
+from kzoo.data.object_masks import TILE
 from kzoo.data.samples import LabelledFolder
 from kzoo.data.survey import Measured
 from kzoo.training.recipe import Recipe
@@ -22,7 +23,7 @@ GEOMETRY = (
 )  # the spec's fields that say how images go through
 _THICKNESS = 6  # pixels that the thinnest class should have in the network's input
 _MOST_ZOOM = 2  # the logits are at half size, so this gives one for each of the image's pixels
-_LEAST_SIZE, _LARGEST_SIZE, _TILE = 128, 640, 288
+_LEAST_SIZE, _LARGEST_SIZE = 128, 640
 _SQUARE = 1.15  # images up to this ratio of sides are stretched
 _CROPS = {"regions": 128, "instances": 160}  # more steps on small crops teach more than fewer on whole images
 _RARE = 0.06  # objects that cover less of their images would be missing from most crops
@@ -37,7 +38,7 @@ def geometry_for(measured: Sequence[Measured], may_tile: bool = True) -> dict[st
     zoom = min(_THICKNESS / thickness if thickness else 256 / longest, _MOST_ZOOM)
     side = max(zoom * longest, min(_LEAST_SIZE, _MOST_ZOOM * longest))
     if may_tile and (side > _LARGEST_SIZE or is_same_in_pixels):
-        return {"tiled": True, "size": _TILE, "zoom": max(round(16 * side / longest), 1) / 16}
+        return {"tiled": True, "size": TILE, "zoom": max(round(16 * side / longest), 1) / 16}
     size = 32 * int(np.clip(round(side / 32), 1, _LARGEST_SIZE // 32))
     return {"tiled": False, "size": size, "keeps_aspect": bool(np.median(sides.max(1) / sides.min(1)) > _SQUARE)}
 
@@ -50,7 +51,7 @@ def _thinnest(measured: Sequence[Measured]) -> tuple[float | None, bool]:
         having = [one for one in measured if label in one.thickness]
         in_pixels = np.array([one.thickness[label] for one in having])
         in_typical = in_pixels * longest / np.array([max(one.height, one.width) for one in having])
-        is_same = longest > _TILE and np.log(in_pixels).std() < 0.7 * np.log(in_typical).std()
+        is_same = longest > TILE and np.log(in_pixels).std() < 0.7 * np.log(in_typical).std()
         options.append((float(np.quantile(in_pixels if is_same else in_typical, 0.25)), bool(is_same)))
     return min(options, default=(None, False))
 

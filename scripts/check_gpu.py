@@ -12,10 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from gpu_check.turns import GO, READY, RELEASED, TIMED
 
 PACK = Path(__file__).resolve().parents[1]
 FULL = {"size": 256, "batch_size": 128, "steps": 100}
@@ -32,7 +35,6 @@ class Job:
     compiled: bool | None = None
 
 
-# The slowest to compile come last, so that they get the time that is left.
 JOBS = {
     "loader": Job("loader"),
     "peer": Job("peer", "torch"),
@@ -42,6 +44,8 @@ JOBS = {
     "torch": Job("ours", "torch", "mixed_bfloat16"),
     "peer-compiled": Job("peer", "torch", compiled=True),
     "torch-compiled": Job("ours", "torch", "mixed_bfloat16", compiled=True),
+    "peer-predict": Job("peer_predicting", "torch"),
+    **{f"{name}-predict": Job("ours_predicting", name, "mixed_float16") for name in ("jax", "tensorflow", "torch")},
 }
 
 
@@ -52,37 +56,67 @@ def install_wheels(site: Path) -> None:
     subprocess.run([*command, *sorted(PACK.glob("wheels/*.whl"))], check=True)
 
 
-def run(job: Job, settings: dict[str, Any], scratch: Path, log: Path, seconds: float) -> dict[str, Any]:
-    """What the job reported before it ended or ran out of time, and its `outcome`."""
-    work = Path(tempfile.mkdtemp(dir=scratch))
-    settings = settings | {"data": str(PACK / "data"), "work": str(work), "dtype": job.dtype, "compiled": job.compiled}
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(map(str, (PACK, PACK / "scripts", scratch / "site"))),
-        "KERAS_BACKEND": job.backend or "",
-        "KZOO_CACHE": str(scratch / "cache"),
-        "JAX_COMPILATION_CACHE_DIR": str(scratch / "jax"),  # so that resuming need not compile again
-        "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],  # the peer uses one
-    }
-    command = [sys.executable, "-u", "-m", "gpu_check.jobs", job.function, json.dumps(settings)]
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            command, cwd=work, env=environment, stdout=output, stderr=output, start_new_session=True
-        )
-        try:
-            outcome = "failed" if process.wait(seconds) else "ok"
-        except subprocess.TimeoutExpired:
-            outcome = "out of time"
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # with its workers
-            process.wait()
-    report = work / "report.json"
-    return (json.loads(report.read_text()) if report.exists() else {}) | {"outcome": outcome}
+class Running:
+    """A job's process, with its workers."""
+
+    def __init__(self, job: Job, settings: dict[str, Any], scratch: Path, log: Path) -> None:
+        self.work, self.log = Path(tempfile.mkdtemp(dir=scratch)), log
+        own = {"data": str(PACK / "data"), "work": str(self.work), "dtype": job.dtype, "compiled": job.compiled}
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(map(str, (PACK, PACK / "scripts", scratch / "site"))),
+            "KERAS_BACKEND": job.backend or "",
+            "KZOO_CACHE": str(scratch / "cache"),
+            "JAX_COMPILATION_CACHE_DIR": str(scratch / "jax"),  # so that resuming need not compile again
+            "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],  # the peer uses one
+            # The jobs share the GPU's memory.
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        }
+        command = [sys.executable, "-u", "-m", "gpu_check.jobs", job.function, json.dumps(settings | own)]
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                command, cwd=self.work, env=environment, stdout=output, stderr=output, start_new_session=True
+            )
+        self.is_late = False
+
+    def wait(self, deadline: float, stage: str | None = None) -> None:
+        """Until it reaches a stage or ends. At the deadline it is killed."""
+        while self.process.poll() is None and not (stage and (self.work / stage).exists()):
+            if time.monotonic() > deadline:
+                self.is_late = True
+                self.kill()
+            time.sleep(0.05)
+
+    def kill(self) -> None:
+        """Ends it and its workers."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def result(self) -> dict[str, Any]:
+        """What it reported before it ended, and its `outcome`."""
+        report = self.work / "report.json"
+        outcome = "out of time" if self.is_late else "failed" if self.process.returncode else "ok"
+        return (json.loads(report.read_text()) if report.exists() else {}) | {"outcome": outcome}
+
+
+def take_turns(jobs: Sequence[Running], seconds: float) -> None:
+    """Gives the jobs half of the time to get ready. Then each is timed while the others wait, and all finish."""
+    start = time.monotonic()
+    for job in jobs:
+        job.wait(start + seconds / 2, READY)
+    for job in jobs:
+        (job.work / GO).touch()
+        job.wait(start + seconds, TIMED)
+    print(f"Timed after {time.monotonic() - start:.0f} s", flush=True)
+    for job in jobs:
+        (job.work / RELEASED).touch()
+    for job in jobs:
+        job.wait(start + seconds)
 
 
 def table(results: dict[str, dict[str, Any]]) -> str:
-    """A row for each job. The speed-up is over the faster of the peer's runs."""
-    peer = max((result.get("speed", 0) for name, result in results.items() if name.startswith("peer")), default=0)
+    """A row for each job. The speed-up is over the fastest of the peer's runs of the same kind."""
     columns = {
         "device": "{}",
         "speed": "{:.0f} images/s",
@@ -90,11 +124,12 @@ def table(results: dict[str, dict[str, Any]]) -> str:
         "GPU busy": "{:.0f}%",
         "resumed": "{}",
         "test Dice": "{:.3f}",
-        "took": "{:.0f} s",
         "outcome": "{}",
     }
     rows = [["", *columns]]
     for name, result in results.items():
+        alike = (one for one in results if one.startswith("peer") and ("predict" in one) == ("predict" in name))
+        peer = max((results[one].get("speed", 0) for one in alike), default=0)
         if peer and "speed" in result:
             result = result | {"speed-up": result["speed"] / peer}
         rows.append([name, *(form.format(result[key]) if key in result else "-" for key, form in columns.items())])
@@ -117,25 +152,25 @@ def parse_options() -> argparse.Namespace:
 
 
 def main() -> None:
-    """Runs the jobs one after another, and fails unless all of them finish."""
-    options, results = parse_options(), {}
-    deadline = time.monotonic() + 60 * options.minutes
+    """Runs the jobs, and fails unless all of them finish."""
+    options = parse_options()
     settings = (TINY if options.tiny else FULL) | {"model": options.model}
     settings["batch_size"] = options.batch_size or settings["batch_size"]
     names = options.only or [name for name, job in JOBS.items() if not job.backend or find_spec(job.backend)]
     options.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         install_wheels(Path(scratch, "site"))
-        for name in names:
-            start, log = time.monotonic(), options.out / f"{name}.log"
-            # Half of what is left, so that one job that hangs does not cost all the others.
-            seconds = (deadline - start) / (1 if name == names[-1] else 2)
-            results[name] = run(JOBS[name], settings, Path(scratch), log, seconds)
-            results[name]["took"] = time.monotonic() - start
-            print(f"{name}: {results[name]['outcome']}", flush=True)
-            if results[name]["outcome"] != "ok":
-                print(log.read_text(errors="replace")[-1200:], flush=True)
-            (options.out / "results.json").write_text(json.dumps({"settings": settings, "results": results}, indent=2))
+        jobs = {name: Running(JOBS[name], settings, Path(scratch), options.out / f"{name}.log") for name in names}
+        try:
+            take_turns(list(jobs.values()), 60 * options.minutes)
+        finally:
+            for job in jobs.values():
+                job.kill()
+        results = {name: job.result() for name, job in jobs.items()}
+    for name, job in jobs.items():
+        if results[name]["outcome"] != "ok":
+            print(f"{name}:\n{job.log.read_text(errors='replace')[-1200:]}")
+    (options.out / "results.json").write_text(json.dumps({"settings": settings, "results": results}, indent=2))
     print(f"\n{settings}\n{table(results)}")
     sys.exit(any(result["outcome"] != "ok" for result in results.values()))
 

@@ -18,7 +18,7 @@ PACK = ROOT / ".gpu-check"
 MOST_MIB = 64
 # What a usual CUDA image lacks. The packed data needs no imagecodecs, nibabel or pydicom, which are large.
 WHEELS = (
-    "annotated-types keras loky namex nvidia-ml-py optree platformdirs pydantic pydantic-core "
+    "annotated-types keras loky namex nvidia-ml-py optree orjson platformdirs pydantic pydantic-core "
     "roifile segmentation-models-pytorch shapely typing-extensions typing-inspection"
 )
 PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux_2_17_x86_64", "manylinux2014_x86_64")

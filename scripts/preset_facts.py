@@ -80,7 +80,7 @@ FACTS = {
     ),
     "unet_cbam_mlp_drosophila": Facts(
         {"drosophila": "Held-out synthetic and dark-field embryos"},
-        ImageSpec(expects="one centred embryo that fills much of the field", classes=("embryo",)),
+        ImageSpec(scaling="stretch", expects="one centred embryo that fills much of the field", classes=("embryo",)),
         Provenance(
             description="Outlines the central Drosophila embryo in a micrograph, and leaves out its neighbours.",
             training_data="1,000 synthetic scenes made of stained embryos from the Berkeley Drosophila Genome "
@@ -97,7 +97,7 @@ FACTS = {
     ),
     "unet_cbam_mlp_herlev": Facts(
         {"herlev": "Herlev, held-out photographs"},
-        ImageSpec(expects="one Pap-stained cell, cropped closely", classes=("nucleus",)),
+        ImageSpec(scaling="stretch", expects="one Pap-stained cell, cropped closely", classes=("nucleus",)),
         Provenance(
             description="Outlines the nucleus of a single cervical cell in a Pap smear.",
             training_data="640 cells from Herlev University Hospital (Jantzen, Norup, Dounias and Bjerregaard, 2005).",
@@ -111,7 +111,7 @@ FACTS = {
     ),
     "unet_cbam_mlp_isic": Facts(
         {"isic": "ISIC images with 2018 masks, not the official test set"},
-        ImageSpec(expects="one skin lesion under a dermatoscope", classes=("lesion",)),
+        ImageSpec(scaling="stretch", expects="one skin lesion under a dermatoscope", classes=("lesion",)),
         Provenance(
             description="Outlines a skin lesion in a dermoscopy image.",
             training_data="1,346 images of the ISIC 2017 training and validation sets (Codella et al.).",

@@ -1,62 +1,58 @@
-"""Trains the weights of a region preset, or one of the three gated U-Nets, on one core. Run it again to resume.
+"""Trains a region preset, one of the three gated U-Nets, or a trial. Run it again to resume.
 
-    python scripts/train_regions.py cv_attention_unet_lgg DATA RUNS
+    KERAS_BACKEND=jax python scripts/train_regions.py unet_cbam_mlp_isic DATA RUNS
 
-`RUNS/NAME/log.jsonl` has the validation scores.
+It writes the preset folder `RUNS/NAME/preset`. The recipes are sized for a GPU.
 """
 
-import argparse
-import os
+import json
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-os.environ.update(KERAS_BACKEND="tensorflow", TF_ENABLE_ONEDNN_OPTS="1")
-os.environ.update(OMP_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
-
-import cv2
 import keras
-import numpy as np
-import tensorflow as tf
-from long_run.loop import Schedule, run
-from preset_facts import FACTS
-from regions.recipes import RECIPES, Recipe
+from long_run.loop import run
+from long_run.schedule import parse_options
+from regions.recipes import RECIPES
 from regions.scenes import Scenes
-from regions.validation import validate
+from regions.validation import validate_on
 
+import kzoo
+from kzoo.layers.base import Tensor
 from kzoo.losses import DiceCrossEntropy, GateLoss
 from kzoo.models.registry import find_architecture
 
 GATE_WEIGHT = 0.1
+DTYPE = "mixed_bfloat16"
 
 
-def train(recipe: Recipe, data: Path, folder: Path) -> None:
-    spec = FACTS[recipe.preset].spec
-    scenes = Scenes(recipe, spec, data)
+def train(name: str, data: Path, runs: Path, validate: bool, minutes: float | None, workers: int) -> None:
+    recipe = RECIPES[name]
+    scenes = Scenes(recipe, data, holds_out=validate)
     keras.utils.set_random_seed(recipe.seed)
-    model = find_architecture(recipe.architecture)(**recipe.arguments, spec=spec, dtype="mixed_bfloat16")
+    if recipe.continues:
+        model = kzoo.from_preset(runs / "start" / recipe.preset, dtype=DTYPE)
+    else:
+        model = find_architecture(recipe.architecture)(**recipe.arguments, spec=scenes.spec, dtype=DTYPE)
+    teachers = [kzoo.from_preset(runs / recipe.teacher / "preset", dtype=DTYPE)] if recipe.teacher else []
+    for teacher in teachers:
+        teacher.trainable = False
+    is_pooled = scenes.spec.volumetric
 
-    def batch_at(step: int) -> tuple[np.ndarray, np.ndarray]:
-        return scenes.batch(step, step / recipe.steps)
-
-    def loss_of(covers: tf.Tensor, outputs: Sequence[tf.Tensor]) -> tf.Tensor:
-        logits, *gates = outputs
-        loss = DiceCrossEntropy(from_logits=True, pooled=spec.volumetric)(covers, logits)
-        if spec.volumetric:  # pooled Dice alone would let a batch's large tumours drown its small ones
-            loss += 0.5 * DiceCrossEntropy(from_logits=True)(covers, logits)
+    def loss_of(images: Tensor, covers: Tensor, outputs: Sequence[Tensor]) -> Tensor:
+        targets, (logits, *gates) = covers / 255, outputs
+        for teacher in teachers:
+            targets = (targets + teacher(images, training=False)) / 2
+        loss = DiceCrossEntropy(from_logits=True, pooled=is_pooled)(targets, logits)
+        if is_pooled:  # pooled Dice alone would let a batch's large tumours drown its small ones
+            loss += 0.5 * DiceCrossEntropy(from_logits=True)(targets, logits)
         for gate in gates if model.gates_outline_the_object else ():
-            loss += GATE_WEIGHT * GateLoss(pooled=spec.volumetric)(covers, gate)
+            loss += GATE_WEIGHT * GateLoss(pooled=is_pooled)(targets, gate)
         return loss
 
-    schedule = Schedule(recipe.steps, round(recipe.live_share * recipe.steps), recipe.peak_rate)
-    run(model, schedule, batch_at, loss_of, partial(validate, cases=scenes.validation), folder)
+    run(model, recipe.schedule, scenes.batch, loss_of, runs / name, minutes, workers, teachers)
+    model.save_to_preset(runs / name / "preset", int8=True)
+    print(name, json.dumps(validate_on(model.network, scenes.validation)))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("name", choices=RECIPES)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("runs", type=Path)
-    options = parser.parse_args()
-    cv2.setNumThreads(1)
-    train(RECIPES[options.name], options.data, options.runs / options.name)
+    train(**vars(parse_options(__doc__, RECIPES)))

@@ -19,9 +19,12 @@ def test_the_table_compares_with_the_faster_peer_and_keeps_unfinished_rows():
         "peer-compiled": {"speed": 2000, "outcome": "ok"},
         "jax": {"device": "GPU", "speed": 5000, "GPU busy": 91.2, "outcome": "out of time"},
         "torch": {"outcome": "failed"},
+        "peer-predict": {"speed": 8000, "outcome": "ok"},
+        "jax-predict": {"speed": 4000, "outcome": "ok"},
     }
     rows = [" ".join(row.split()) for row in check_gpu.table(results).splitlines()]
-    assert rows[3:] == ["jax GPU 5000 images/s 2.50x 91% - - - out of time", "torch - - - - - - - failed"]
+    assert rows[3:5] == ["jax GPU 5000 images/s 2.50x 91% - - out of time", "torch - - - - - - failed"]
+    assert rows[6] == "jax-predict - 4000 images/s 0.50x - - - ok"
 
 
 def test_the_meter_times_the_last_three_quarters_and_reads_the_visible_gpu(monkeypatch):

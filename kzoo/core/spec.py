@@ -10,10 +10,11 @@ MAX_CHANNELS = 64
 RGB = ("red", "green", "blue")
 
 LowPrecision = Literal["int8", "int7", "bfloat16"]  # int7 is int8 with kernels of seven bits
-Scaling = Literal["auto", "range"]
+Scaling = Literal["auto", "stretch", "range"]
 _SCALING_WORDS = {
     "auto": "8-bit pictures as they are, anything else stretched over its own range",
-    "range": "each file stretched over its own range",
+    "stretch": "each file stretched over its own range",
+    "range": "each channel of a file stretched over its own range",
 }
 
 

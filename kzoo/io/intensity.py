@@ -16,7 +16,7 @@ _COLOUR_REACH = 2  # how many of its own spans a colour channel's range may grow
 class Intensity:
     """How the values of one whole image or volume become 0..255.
 
-    An 8-bit picture stays as it is, unless the spec's scaling is `"range"`. Everything else is stretched from
+    An 8-bit picture stays as it is, if the spec's scaling is `"auto"`. Everything else is stretched from
     its dark level to its bright one, whatever its type. Lone pixels and a constant background do not count
     towards those levels, and a field of noise alone stays dark.
 
@@ -46,7 +46,7 @@ class Intensity:
         levels = [find_levels(planes[..., channel]) for channel in range(count)]
         low, high = np.array([(found.low, found.high) for found in levels]).T
         is_scan = scan.kind != "picture" or spec.volumetric
-        if spec.scaling == "auto" and spec.channels == RGB and not is_scan:
+        if spec.scaling != "range" and spec.channels == RGB and not is_scan:
             # Colours share one range, which keeps their hue. A far dimmer stain still gets enough grey levels.
             reach = _COLOUR_REACH * (high - low)
             low, high = np.maximum(low.min(), low - reach), np.minimum(high.max(), high + reach)

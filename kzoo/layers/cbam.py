@@ -10,6 +10,16 @@ from kzoo.layers.convolution import ConvNorm, convolution, convolve
 from kzoo.layers.initializers import glorot_uniform
 
 
+def _largest(values: Tensor, axis: int, training: bool | None) -> Tensor:
+    """The maximum along an axis, which is kept."""
+    if not (training and keras.config.backend() == "jax"):
+        return ops.max(values, axis, keepdims=True)
+    # JAX's gradient of a maximum divides by the number of values that equal it. XLA may compute those values
+    # twice, rounded differently, and then none does.
+    places = ops.one_hot(ops.argmax(values, axis), values.shape[axis], axis=axis, dtype=values.dtype)
+    return ops.sum(values * places, axis, keepdims=True)
+
+
 @serializable
 class ChannelAttention(Layer):
     """Weighs each channel by a shared MLP of its global mean and maximum (eqs. 1 and 2).
@@ -33,8 +43,9 @@ class ChannelAttention(Layer):
         self.squeeze = built(keras.layers.Dense(hidden, "relu", name="squeeze", **options), (None, width))
         self.excite = built(keras.layers.Dense(width, name="excite", **options), (None, hidden))
 
-    def call(self, inputs: Tensor) -> Tensor:
-        pools = ops.mean(ops.cast(inputs, "float32"), (1, 2)), ops.max(inputs, (1, 2))
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        pixels = ops.reshape(inputs, (ops.shape(inputs)[0], -1, inputs.shape[-1]))
+        pools = ops.mean(ops.cast(inputs, "float32"), (1, 2)), _largest(pixels, 1, training)[:, 0]
         mean, peak = (self.excite(self.squeeze(pool)) for pool in pools)
         return inputs * ops.sigmoid(mean + peak)[:, None, None]
 
@@ -63,7 +74,7 @@ class SpatialAttention(Attention):
         self.conv = convolution(1, self.kernel_size, (*input_shape[:3], 2), dtype=self.dtype_policy, name="conv")
 
     def attend(self, inputs: Tensor, training: bool | None = None) -> tuple[Tensor, Tensor]:
-        pools = [ops.mean(inputs, -1, keepdims=True), ops.max(inputs, -1, keepdims=True)]
+        pools = [ops.mean(inputs, -1, keepdims=True), _largest(inputs, 3, training)]
         logits = convolve(ops.concatenate(pools, -1), self.conv.kernel)
         weights = ops.sigmoid(logits + ops.cast(self.conv.bias, logits.dtype))
         return inputs * weights, weights
@@ -97,5 +108,5 @@ class CBAM(Attention):
 
     def attend(self, inputs: Tensor, training: bool | None = None) -> tuple[Tensor, Tensor]:
         features = self.second(self.first(inputs, training=training), training=training)
-        features, weights = self.spatial.attend(self.channel(features))
+        features, weights = self.spatial.attend(self.channel(features, training=training), training=training)
         return features + ops.cast(inputs, features.dtype), weights

@@ -1,11 +1,8 @@
 """Trains segmentation_models.pytorch's U-Net in a usual mixed-precision loop, on kzoo's data and augmentation."""
 
 import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import cv2
 import numpy as np
@@ -13,9 +10,6 @@ import torch
 
 from benchmarks.peers import DEVICE, unet
 from kzoo.core.spec import ImageSpec
-from kzoo.data import Augmentation, find_pairs
-from kzoo.data.prefetching import usable_cores
-from kzoo.data.samples import load_folder
 from kzoo.inference import Network
 
 if not torch.version.cuda:  # PyPI's torchvision registers operators that the CPU build of torch lacks
@@ -23,22 +17,24 @@ if not torch.version.cuda:  # PyPI's torchvision registers operators that the CP
 cv2.setNumThreads(0)  # PyTorch forks a worker for each core, and OpenCV's own threads do not survive that
 
 
-class Examples(torch.utils.data.Dataset):
-    """All the augmented examples of a run, in order."""
+ON_GPU = DEVICE == "cuda"
 
-    def __init__(self, folder: Path, spec: ImageSpec, recipe: dict[str, Any]) -> None:
-        self.spec, self.augment = spec, Augmentation(**recipe["augment"] if recipe["augment"] is not True else {})
-        self.arrays = [sample.read() for sample in load_folder(find_pairs(folder), spec).train]
-        odds = np.array([recipe["object_weight"] if mask.any() else 1.0 for _, mask in self.arrays])
-        count = recipe["epochs"] * recipe["steps_per_epoch"] * recipe["batch_size"]
-        self.order = np.random.default_rng(0).choice(len(odds), count, p=odds / odds.sum())
+
+class Batches(torch.utils.data.Dataset):
+    """The batches of a run, from a function of the step."""
+
+    def __init__(self, batch_at: Callable[[int], tuple[np.ndarray, ...]], steps: int) -> None:
+        self.batch_at, self.steps = batch_at, steps
 
     def __len__(self) -> int:
-        return len(self.order)
+        return self.steps
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        image, mask = self.arrays[self.order[index]]
-        return self.augment(image, mask, np.random.default_rng(index), self.spec)
+    def __getitem__(self, step: int) -> tuple[np.ndarray, ...]:
+        return self.batch_at(step)
+
+    def loaded_by(self, workers: int) -> torch.utils.data.DataLoader:
+        """In order, from so many processes."""
+        return torch.utils.data.DataLoader(self, batch_size=None, num_workers=workers, pin_memory=ON_GPU)
 
 
 class Peer(Network):
@@ -53,35 +49,28 @@ class Peer(Network):
 
     @torch.inference_mode()
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
-        return [self.model(_normalised(torch.from_numpy(batch))).permute(0, 2, 3, 1).cpu().numpy()]
+        return [self.model(normalised(torch.from_numpy(batch))).permute(0, 2, 3, 1).cpu().numpy()]
 
     def fit(
         self,
-        examples: Examples,
-        recipe: dict[str, Any],
+        batches: torch.utils.data.DataLoader,
+        rate: float,
+        weight_decay: float,
         compiled: bool = False,
         after_step: Callable[[int], None] | None = None,
-    ) -> float:
-        """Trains at PyTorch's usual fast settings, and returns the images a second."""
+    ) -> None:
+        """Trains at PyTorch's usual fast settings, on uint8 images and the object's share of each pixel in 0..255."""
         from segmentation_models_pytorch.losses import DiceLoss
 
         torch.backends.cudnn.benchmark = True
         forward = torch.compile(self.model) if compiled else self.model
-        on_gpu, rate = DEVICE == "cuda", recipe["learning_rate"]
-        batches = torch.utils.data.DataLoader(
-            examples, recipe["batch_size"], num_workers=usable_cores(), pin_memory=on_gpu
-        )
-        optimizer = torch.optim.AdamW(
-            self.model.train().parameters(), rate, weight_decay=recipe["weight_decay"], fused=True
-        )
+        optimizer = torch.optim.AdamW(self.model.train().parameters(), rate, weight_decay=weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, len(batches), pct_start=0.04)
-        scaler, dice, start = torch.GradScaler(DEVICE, enabled=on_gpu), DiceLoss("binary"), time.perf_counter()
+        scaler, dice = torch.GradScaler(DEVICE, enabled=ON_GPU), DiceLoss("binary")
         for step, (images, masks) in enumerate(batches):
-            with torch.autocast(DEVICE, enabled=on_gpu):
-                logits, truth = (
-                    forward(_normalised(images)).float(),
-                    masks.to(DEVICE, non_blocking=True)[:, None].float(),
-                )
+            with torch.autocast(DEVICE, enabled=ON_GPU):
+                logits = forward(normalised(images)).float()
+            truth = masks.to(DEVICE, non_blocking=True).reshape(logits.shape) / 255
             optimizer.zero_grad()
             scaler.scale(
                 dice(logits, truth) + torch.nn.functional.binary_cross_entropy_with_logits(logits, truth)
@@ -92,8 +81,8 @@ class Peer(Network):
             if after_step:
                 after_step(step)
         self.model.eval()
-        return len(examples) / (time.perf_counter() - start)
 
 
-def _normalised(images: torch.Tensor) -> torch.Tensor:
+def normalised(images: torch.Tensor) -> torch.Tensor:
+    """Uint8 images as the network takes them, on its device."""
     return (images.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2) - 114.5) / 57.6

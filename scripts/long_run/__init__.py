@@ -1,1 +1,1 @@
-"""The training loop of the built-in presets: hours on one core, and resumable."""
+"""The training loop of the built-in presets. It is resumable, and runs on any backend."""

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from long_run.schedule import BATCH_SIZE
 
 from kzoo.instances.heads import WORKING_DIAMETER
+from kzoo.instances.targets import encode_targets
 from nuclei.appearance import vary
 from nuclei.crops import cut, sampling_odds
 from nuclei.split import Sample
@@ -13,7 +15,7 @@ from nuclei.split import Sample
 # By cross-correlation, MoNuSeg's training masks lie this far left of and above their nuclei. Turned and mirrored,
 # that would blur every outline that the network learns.
 _SHIFTS = {"monuseg": (0.4, 0.6)}
-_PHOTOGRAPH_SHARE = 0.025
+_PHOTOGRAPH_SHARE = 0.035
 
 
 class Scenes:
@@ -25,6 +27,12 @@ class Scenes:
         self.samples, self.side, self.odds = samples, side, sampling_odds(samples, sections)
         self.photographs = [Sample("photograph", "", one, np.zeros(one.shape[:2], np.uint16)) for one in photographs]
         self.levels = [_levels(sample) for sample in samples]
+
+    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """A step's images and targets, in small types that reach the GPU quickly."""
+        rng = np.random.default_rng(step)
+        images, labels = zip(*(self.draw(rng) for _ in range(BATCH_SIZE)), strict=True)
+        return np.array(images, np.uint8), np.array([encode_targets(one) for one in labels], np.float16)
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """One example, which depends on `rng` alone."""
@@ -56,7 +64,8 @@ class Scenes:
         photograph = self.photographs[rng.integers(len(self.photographs))]
         image, labels = cut(photograph, float(np.exp(rng.uniform(-1.5, 0.8))), self.side, rng)
         # So few photographs would otherwise be known by their colours.
-        image = image[..., rng.permutation(3)] ** np.exp(rng.normal(0, 0.3, 3))
+        if rng.random() < 0.6:
+            image = image[..., rng.integers(3, size=3)] ** np.exp(rng.normal(0, 0.3, 3))
         return np.rint(255 * image), labels
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kzoo.core.spec import ImageSpec
 from kzoo.data import find_pairs
-from kzoo.io import read_scan
+from kzoo.io import Intensity, read_scan
 
 SIDE = 256
 # What finds, in a file's path, the patient or the photograph that it comes from.
@@ -34,15 +34,16 @@ class Case:
     height: float = 0.0
 
 
-def read_split(data: Path, source: str) -> tuple[list[Case], list[Case]]:
+def read_split(data: Path, source: str, spec: ImageSpec) -> tuple[list[Case], list[Case]]:
     """One set's training and validation cases. No patient or photograph is in both."""
     groups: dict[str, list[Case]] = {}
     for pair in find_pairs(data / source / "train"):
         scan, labels = pair.read(ImageSpec())
+        pixels = _as_rgb(Intensity.of(scan, spec).apply(scan.pixels[0]))
         path = scan.files[0].relative_to(data / source).as_posix()
         group = re.findall(_GROUPS.get(source, ".+"), path)[0]
         truth = labels[0] > 0
-        case = Case(source, group, _at_side(scan.pixels[0]), _at_side(255 * truth.astype(np.uint8)), truth)
+        case = Case(source, group, _at_side(pixels), _at_side(255 * truth.astype(np.uint8)), truth)
         groups.setdefault(group, []).append(case)
     training, validation = list[Case](), list[Case]()
     for index, name in enumerate(sorted(groups)):
@@ -55,8 +56,11 @@ def read_split(data: Path, source: str) -> tuple[list[Case], list[Case]]:
 def read_images(folder: Path, most: int) -> list[np.ndarray]:
     """A spread of a labelled folder's images, as RGB."""
     pairs = find_pairs(folder)
-    images = (read_scan(pair.image).pixels[0] for pair in pairs[:: -(-len(pairs) // most)])
-    return [np.ascontiguousarray(np.broadcast_to(image[..., :3], (*image.shape[:2], 3))) for image in images]
+    return [_as_rgb(read_scan(pair.image).pixels[0]) for pair in pairs[:: -(-len(pairs) // most)]]
+
+
+def _as_rgb(image: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.broadcast_to(image[..., :3], (*image.shape[:2], 3)))
 
 
 def _at_side(array: np.ndarray) -> np.ndarray:

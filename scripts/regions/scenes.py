@@ -6,70 +6,69 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from long_run.schedule import BATCH_SIZE
 from photographs import photographs
+from preset_facts import FACTS
 
-from kzoo.core.spec import ImageSpec
 from kzoo.data import Augmentation
 from regions.cases import SIDE, Case, read_images, read_split
 from regions.recipes import Recipe
 from regions.scans import Slices
 
-BATCH_SIZE = 8
-_NEGATIVE_SHARE = 0.05
+_NEGATIVE_SHARE = 0.06
 _MOST_NEGATIVES = 150  # from each set
 
 
 class Scenes:
     """A recipe's batches. Each depends on its step alone, so a resumed run sees the same ones."""
 
-    def __init__(self, recipe: Recipe, spec: ImageSpec, data: Path) -> None:
-        self.recipe, self.spec = recipe, spec
-        splits = [read_split(data, source) for source in recipe.sets]
-        training = [case for cases, _ in splits for case in cases]
-        self.validation = [case for _, cases in splits for case in cases]
-        pool = Slices if spec.volumetric else _Pictures
-        self._training, self._everything = pool(training), pool(training + self.validation)
+    def __init__(self, recipe: Recipe, data: Path, holds_out: bool) -> None:
+        self.recipe, self.spec = recipe, FACTS[recipe.preset].spec
+        splits = [read_split(data, source, self.spec) for source in recipe.sets]
+        self.validation = [case for _, cases in splits for case in cases] if holds_out else []
+        training = [case for kept, held in splits for case in (kept if holds_out else kept + held)]
+        self._pool = Slices(training) if self.spec.volumetric else _Pictures(training)
         others = [read_images(data / source / "train", _MOST_NEGATIVES) for source in recipe.negatives]
         self._negatives = [photographs(), photographs(), *others]
 
-    def batch(self, step: int, progress: float) -> tuple[np.ndarray, np.ndarray]:
-        """Uint8 images and the share of each pixel that is object. `progress` runs from 0 to 1 over the run."""
+    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """Uint8 images, and the share of each pixel that is object, in 0..255."""
         rng = np.random.default_rng([self.recipe.seed, step])
-        pool = self._everything if progress >= self.recipe.all_cases_from else self._training
-        side = self.recipe.crop if progress < 0.88 else SIDE
-        examples = [self._example(pool, side, rng) for _ in range(BATCH_SIZE)]
-        images, covers = map(np.stack, zip(*examples, strict=True))
-        return images, covers[..., None].astype(np.float32) / 255
+        images, covers = map(np.stack, zip(*(self._example(rng) for _ in range(BATCH_SIZE)), strict=True))
+        return images, covers[..., None]
 
-    def _example(
-        self, pool: "Slices | _Pictures", side: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        augment, spec = self.recipe.augment, self.spec.replace(size=side)
+    def _example(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        augment = self.recipe.augment
         if rng.random() < _NEGATIVE_SHARE:
             images = self._negatives[rng.integers(len(self._negatives))]
             image = _unrelated(images[rng.integers(len(images))], rng)
-            return Augmentation()(image, np.zeros((SIDE, SIDE), np.uint8), rng, spec)
+            return Augmentation()(image, np.zeros((SIDE, SIDE), np.uint8), rng, self.spec)
         if rng.random() < self.recipe.plain_share:
             augment = replace(Augmentation.none(), flip=augment.flip, quarter_turns=augment.quarter_turns)
-        return augment(*pool.draw(rng), rng, spec)
+        return augment(*self._pool.draw(rng), rng, self.spec)
 
 
 class _Pictures:
+    """Draws from each set equally often."""
+
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases = list(cases)
+        sources = dict.fromkeys(case.source for case in cases)
+        self.sets = [[case for case in cases if case.source == source] for source in sources]
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        case = self.cases[rng.integers(len(self.cases))]
-        if rng.random() < 0.15:  # as a file of more bits is stretched over its own range
-            return cv2.normalize(case.image, None, 0, 255, cv2.NORM_MINMAX), case.cover
+        cases = self.sets[rng.integers(len(self.sets))]
+        case = cases[rng.integers(len(cases))]
         return case.image, case.cover
 
 
 def _unrelated(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A part of an image in other colours. So few images would otherwise be learnt by heart."""
-    height, width = (np.array(image.shape[:2]) * rng.uniform(0.4, 1)).astype(int)
+    height, width = np.ceil(np.array(image.shape[:2]) * np.exp(-2.3 * rng.random() ** 2)).astype(int)
     top, left = rng.integers(np.subtract(image.shape[:2], (height, width)) + 1)
-    image = cv2.resize(image[top : top + height, left : left + width], (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_AREA if height > SIDE else cv2.INTER_LINEAR
+    image = cv2.resize(image[top : top + height, left : left + width], (SIDE, SIDE), interpolation=method)
+    if rng.random() < 0.7:
+        image = cv2.normalize(image, image, 0, 255, cv2.NORM_MINMAX)
     kind = rng.random()
     if kind < 0.25:
         return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)

@@ -1,0 +1,35 @@
+"""How long and how fast a run learns, and the options that every training script takes."""
+
+import argparse
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+BATCH_SIZE = 32
+_WARM_UP = 200  # steps
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A run's length in batches, its highest learning rate, and whether its kernels learn by Muon or by AdamW."""
+
+    steps: int
+    peak_rate: float
+    muon: bool = False
+
+    def rate(self, step: int, progress: float) -> float:
+        """Rises, holds, and falls to zero over the last four fifths. `progress` runs from 0 to 1."""
+        return self.peak_rate * min(step / _WARM_UP, 1, (1 - progress) / 0.8)
+
+
+def parse_options(description: str, names: Iterable[str], may_be_timed: bool = True) -> argparse.Namespace:
+    """The command line of a script that trains one of `names`."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("name", choices=list(names))
+    parser.add_argument("data", type=Path, help="holds SET/train for each data set")
+    parser.add_argument("runs", type=Path, help="the run goes into RUNS/NAME")
+    parser.add_argument("--validate", action="store_true", help="hold the validation cases out, and score them")
+    if may_be_timed:
+        parser.add_argument("--minutes", type=float, help="end within this time, with fewer steps if need be")
+    parser.add_argument("--workers", type=int, default=1, help="processes that draw the examples")
+    return parser.parse_args()

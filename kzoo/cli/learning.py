@@ -49,9 +49,14 @@ def train(
     restart: Annotated[bool, Option("--restart", help="Discard a finished or unfinished run in --out.")] = False,
 ) -> None:
     """Train a model on your images and their outlines. It chooses what you leave out. Run it again to resume."""
+    from kzoo.data.prefetching import usable_cores
+
     # These CPU kernels nearly double TensorFlow's training speed, but are very slow on batches of one.
     if batch_size != 1:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if usable_cores() == 2:  # small operations gain more from running side by side than from a second thread each
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+        os.environ.setdefault("TF_NUM_INTEROP_THREADS", "2")
     given = {
         "minutes": minutes,
         "epochs": epochs,

@@ -39,6 +39,8 @@ def pad_sides(maps: Tensor, margin: int) -> Tensor:
 class ConvNorm(Layer):
     """Convolution, batch normalisation and an optional ReLU. The output's side is `ceil(side / strides)`."""
 
+    follows_batches = True  # without it, training uses the statistics so far, and still learns the gain and the bias
+
     def __init__(self, filters: int, kernel_size: int = 3, strides: int = 1, relu: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.filters, self.kernel_size, self.strides, self.relu = filters, kernel_size, strides, relu
@@ -50,7 +52,7 @@ class ConvNorm(Layer):
         self.norm = built(norm, self.compute_output_shape(input_shape))
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        if training and self.norm.trainable:
+        if training and self.norm.trainable and self.follows_batches:
             outputs = self.norm(self._convolve(inputs, self.kernel), training=True)
         else:
             outputs = self._convolve_with_fixed_norm(inputs)

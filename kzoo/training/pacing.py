@@ -12,11 +12,14 @@ from kzoo.core.cache import cache_folder, cache_key, read_sealed, write_sealed
 from kzoo.data.batches import TrainingBatches, ValidationBatches
 from kzoo.data.prefetching import usable_cores
 from kzoo.engine.compiled_graph import low_precisions
+from kzoo.models import Segmenter
 from kzoo.training.feeding import feed
 from kzoo.training.recipe import USUAL_EPOCHS, Recipe
+from kzoo.training.statistics import follow_batches
 
 _TIMED_SECONDS, _MOST_TIMED_STEPS = 3.0, 40
 _FORWARD_SHARE = 0.35  # of a training step's time
+_LIVE_COST = 0.35  # by which a step is slower while batch normalisation follows the batches
 _MOST_VALIDATION = 0.1  # of the run
 _SPARE = 0.12  # of the run, for checkpoints and saving, and because a short timing runs fast
 _SAME = 0.15  # by which a timing may differ from the last and still give the same steps
@@ -29,7 +32,12 @@ def fastest_dtype() -> str:
 
 
 def paced(
-    recipe: Recipe, trainer: keras.Model, batches: TrainingBatches, started: float, settings: dict[str, Any]
+    recipe: Recipe,
+    model: Segmenter,
+    trainer: keras.Model,
+    batches: TrainingBatches,
+    started: float,
+    settings: dict[str, Any],
 ) -> Recipe:
     """The recipe with as many steps as fit into its minutes, from `time.monotonic()` at the run's start.
 
@@ -37,9 +45,15 @@ def paced(
         trainer: Is timed for a few steps, and keeps its weights. Its optimiser is spent.
         settings: With the same ones and a like speed, this machine gives the same steps again.
     """
+    live = recipe.live_epochs / USUAL_EPOCHS
+    follow_batches(model, live == 1)
     first, step = _time_steps(trainer, batches)
+    follow_batches(model, True)
     # The first step traces or compiles, which the real run does again for training, validation and saving.
-    left = (1 - _SPARE) * 60 * (recipe.minutes or 0) - (time.monotonic() - started) - 2 * first
+    traces = 2
+    if live < 1:
+        traces, step = 3, step * (1 + live * _LIVE_COST)
+    left = (1 - _SPARE) * 60 * (recipe.minutes or 0) - (time.monotonic() - started) - traces * first
     larger = (batches.data.spec.size / batches.spec.size) ** 2
     validation = ValidationBatches(batches.data, batches.batch_size).per_epoch * larger * _FORWARD_SHARE * step
     epochs = int(min(max(_MOST_VALIDATION * left / max(validation, step), 1), USUAL_EPOCHS))

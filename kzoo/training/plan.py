@@ -13,14 +13,8 @@ from kzoo.data.samples import LabelledFolder
 from kzoo.data.survey import Measured
 from kzoo.training.recipe import Recipe
 
-GEOMETRY = (
-    "size",
-    "tiled",
-    "zoom",
-    "keeps_aspect",
-    "field_mm",
-    "blend_mm",
-)  # the spec's fields that say how images go through
+# The spec's fields that say how images go through.
+GEOMETRY = ("size", "tiled", "zoom", "keeps_aspect", "field_mm", "blend_mm")
 _THICKNESS = 6  # pixels that the thinnest class should have in the network's input
 _MOST_ZOOM = 2  # the logits are at half size, so this gives one for each of the image's pixels
 _LEAST_SIZE, _LARGEST_SIZE = 128, 640
@@ -28,6 +22,7 @@ _SQUARE = 1.15  # images up to this ratio of sides are stretched
 _CROPS = {"regions": 128, "instances": 160}  # more steps on small crops teach more than fewer on whole images
 _RARE = 0.06  # objects that cover less of their images would be missing from most crops
 _ON_OBJECT, _MOST_WEIGHT = 0.6, 4
+_LIVE_SHARE = 0.2
 
 
 def geometry_for(measured: Sequence[Measured], may_tile: bool = True) -> dict[str, Any]:
@@ -75,7 +70,7 @@ def with_batches(
         "on_object": _ON_OBJECT if is_rare else 0.0,
         "object_weight": round(float(np.clip(1 / share - 1, 1, _MOST_WEIGHT)), 1) if share else 1.0,
     }
-    recipe = recipe.filled(chosen)
+    recipe = recipe.filled(chosen | {"live_share": _LIVE_SHARE if is_short else 1.0})
     sampling: Any = {name: getattr(recipe, name) for name in (*chosen, "augment", "seed")}
     return recipe, TrainingBatches(data, **sampling, is_mild=is_short)
 
@@ -84,12 +79,11 @@ def as_begun(recipe: Recipe, earlier: Mapping[str, Any]) -> Recipe:
     """The recipe with what it leaves open taken from an unfinished run, whose kzoo may have chosen otherwise."""
     if not earlier:
         return recipe
-    saved = {"crop": earlier["spec"]["size"], "on_object": 0.0, "minutes": None, **earlier}
+    saved = {"crop": earlier["spec"]["size"], "on_object": 0.0, "live_share": 1.0, "minutes": None, **earlier}
     if recipe.is_untimed:
         recipe = replace(recipe, minutes=saved["minutes"], epochs=None if saved["minutes"] else saved["epochs"])
-    return recipe.filled(
-        {name: saved[name] for name in ("batch_size", "validation_split", "object_weight", "crop", "on_object")}
-    )
+    chosen = ("batch_size", "validation_split", "object_weight", "crop", "on_object", "live_share")
+    return recipe.filled({name: saved[name] for name in chosen})
 
 
 def written(start: str, recipe: Recipe, batches: TrainingBatches) -> dict[str, Any]:

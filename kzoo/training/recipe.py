@@ -1,5 +1,6 @@
 """The settings of a training run, and the optimiser and losses that they stand for."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,6 +40,8 @@ class Recipe:
             a CPU has 5.
         crop: The side of the examples, if it is to be less than the spec's size.
         on_object: The share of crops that are placed over an object.
+        live_share: The share of the epochs in which batch normalisation follows the batches. After them it keeps its
+            statistics. The default is 1, or 0.2 in a run of some minutes on a CPU.
 
     Example:
         >>> recipe = Recipe(epochs=50, batch_size=16, freeze=("encoder",))
@@ -60,13 +63,15 @@ class Recipe:
     minutes: float | None = None
     crop: int | None = None
     on_object: float | None = None
+    live_share: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "object_weight", "minutes"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"`{name}` must be positive. Received: {name}={value}")
-        if not 0 <= (self.on_object or 0) <= 1:
-            raise InputError(f"`on_object` must be from 0 to 1. Received: on_object={self.on_object}")
+        for name in ("on_object", "live_share"):
+            if not 0 <= ((value := getattr(self, name)) or 0) <= 1:
+                raise InputError(f"`{name}` must be from 0 to 1. Received: {name}={value}")
         if self.crop is not None and self.crop < 16:
             raise InputError(f"`crop` must be at least 16. Received: crop={self.crop}")
         if self.minutes and (self.epochs or self.steps_per_epoch or self.minutes == float("inf")):
@@ -76,6 +81,11 @@ class Recipe:
     def is_untimed(self) -> bool:
         """Whether it leaves the run's length open."""
         return not (self.minutes or self.epochs or self.steps_per_epoch)
+
+    @property
+    def live_epochs(self) -> int:
+        """The epochs before batch normalisation keeps its statistics."""
+        return math.ceil((1 if self.live_share is None else self.live_share) * (self.epochs or USUAL_EPOCHS))
 
     def filled(self, choices: Mapping[str, Any]) -> "Recipe":
         """A copy with these choices for the fields that are None."""

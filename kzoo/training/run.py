@@ -35,6 +35,7 @@ from kzoo.training.finishing import best_least_score, summary_of
 from kzoo.training.pacing import fastest_dtype, paced
 from kzoo.training.recipe import USUAL_EPOCHS, Recipe
 from kzoo.training.starting import Start, choose_start
+from kzoo.training.statistics import FixedStatistics
 from kzoo.writing.tables import write_csv
 
 _LEAST_STEPS_PER_EPOCH = 12
@@ -125,7 +126,7 @@ def train(
         elif minutes:
             if devices.processes > 1:
                 raise TrainingError("Several machines cannot agree on what fits into some minutes. Give --epochs.")
-            recipe = paced(recipe, _trainer(model, batches, recipe, 1, jit_compile), batches, started, settings)
+            recipe = paced(recipe, model, _trainer(model, batches, recipe, 1, jit_compile), batches, started, settings)
             log.info("%g minutes allow %d epochs of %d steps.", minutes, recipe.epochs, recipe.steps_per_epoch)
         settings |= {"epochs": recipe.epochs or USUAL_EPOCHS, "steps_per_epoch": recipe.steps_per_epoch}
         checkpoint = Checkpoint(checkpoint_path(out), model, settings, data.held_out, writes=devices.rank == 0)
@@ -201,6 +202,7 @@ def _fit(
         log.info("Resuming after epoch %d of %d.", done, epochs)
     # Looking at each step's loss would leave a GPU idle between steps. The checkpoint finds a NaN after the epoch.
     watchers = [checkpoint] if devices.accelerated else [keras.callbacks.TerminateOnNaN(), checkpoint]
+    watchers.append(FixedStatistics(model, recipe.live_epochs))
     if model.gate_names and with_object and devices.rank == 0:
         image = with_object[len(with_object) // 2].read()[0][: data.spec.size, : data.spec.size]
         watchers.append(AttentionHistory(image, pictures / "attention.png", model))

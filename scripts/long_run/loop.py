@@ -9,11 +9,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from kzoo.layers import CBAM
 from kzoo.layers.base import Tensor
-from kzoo.layers.convolution import ConvNorm
 from kzoo.models import Segmenter
 from kzoo.training.feeding import feed
+from kzoo.training.statistics import conv_norms
 from long_run.muon import KernelMuon
 from long_run.progress import Progress
 from long_run.schedule import Schedule
@@ -42,7 +41,8 @@ def run(
         minutes: From the start of the process. The schedule is shortened to fit.
         helpers: Frozen models that `loss_of` calls.
     """
-    _steady_statistics(model)
+    for layer in conv_norms(model):
+        layer.norm.momentum = 0.99  # the examples are so varied that the last ten batches' statistics would be noisy
     optimizer = (KernelMuon if schedule.muon else keras.optimizers.AdamW)(
         schedule.peak_rate, weight_decay=0.03, beta_2=0.99, global_clipnorm=2.0
     )
@@ -59,15 +59,6 @@ def run(
         trainer.fit(
             batches, epochs=len(steps) // _EPOCH, steps_per_epoch=_EPOCH, shuffle=False, callbacks=[pacer], verbose=0
         )
-
-
-def _steady_statistics(model: Segmenter) -> None:
-    """The examples are so varied that normalisation by the last ten batches' statistics would be noisy."""
-    for layer in model.layers:
-        block = getattr(layer, "attention", None)
-        for part in (block.first, block.second) if isinstance(block, CBAM) else (layer,):
-            if isinstance(part, ConvNorm):
-                part.norm.momentum = 0.99
 
 
 class _Trainer(keras.Model):

@@ -171,3 +171,19 @@ def test_float16_training_scales_its_loss():
     trainer, masks = RECIPE.compiled(model, 1, pooled=False), np.float32([disc((8, 8), radius=2)] * 2)[..., None]
     assert all(isinstance(m.optimizer, keras.optimizers.LossScaleOptimizer) for m in (model, trainer))
     assert np.isfinite(trainer.train_on_batch(np.repeat(200 * masks, 3, -1), (masks, masks))).all()
+
+
+@pytest.mark.backend
+def test_normalisation_keeps_its_statistics_after_the_live_share_and_still_learns(folder, tmp_path):
+    norms = []
+
+    class Watch(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs=None):
+            norm = self.model.get_layer("up0_1").norm
+            norms.append((norm.moving_mean.numpy().copy(), norm.gamma.numpy().copy()))
+
+    recipe = Recipe(epochs=3, steps_per_epoch=2, batch_size=2, live_share=0.5, validation_split=0)
+    model = kzoo.train(folder, tmp_path, recipe=recipe, callbacks=[Watch()], **TINY | {"architecture": "UNet"})
+    means, gains = zip(*norms, strict=True)
+    assert (means[0] != means[1]).all() and (means[1] == means[2]).all() and (gains[1] != gains[2]).all()
+    assert model.get_layer("up0_1").follows_batches

@@ -5,6 +5,7 @@ from .batch.run import segment_files
 from .contours import find_contours
 from .core.errors import InputError, KzooError, PresetError, TrainingError
 from .core.spec import ImageSpec
+from .engine.bioimageio import export_bioimageio
 from .engine.compiled import load_engine
 from .engine.export import export_onnx
 from .engine.opening import segment
@@ -24,6 +25,7 @@ __all__ = [
     "contours",
     "data",
     "evaluate",
+    "export_bioimageio",
     "export_onnx",
     "find_contours",
     "from_preset",

@@ -7,6 +7,7 @@ It writes the preset folder `RUNS/NAME/preset`. The recipes are sized for a GPU.
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,14 +64,16 @@ def loss_of(images: Tensor, targets: Tensor, outputs: Sequence[Tensor]) -> Tenso
     return InstanceLoss()(targets, outputs[0])
 
 
-def train(name: str, data: Path, runs: Path, validate: bool, minutes: float | None, workers: int) -> None:
+def train(
+    name: str, data: Path, runs: Path, validate: bool, minutes: float | None, batch_size: int, workers: int
+) -> None:
     recipe, model = RECIPES[name], kzoo.from_preset(runs / "start" / name, dtype="mixed_bfloat16")
     training, validation = read_split(data / "objects", FACTS[name].sets)
     if not validate:
         training, validation = training + validation, []
     negatives = 8 * photographs() + read_images(data / "isic" / "train", most=50)
     scenes = Scenes(training, SIDE, recipe.sections, negatives)
-    run(model, recipe.schedule, scenes.batch, loss_of, runs / name, minutes, workers)
+    run(model, recipe.schedule, partial(scenes.batch, batch_size), loss_of, runs / name, minutes, workers)
     model.save_to_preset(runs / name / "preset")
     print(name, json.dumps(validate_on(model.network, validation)))
 

@@ -1,35 +1,35 @@
 """Trains segmentation_models.pytorch's U-Net from ImageNet, on the examples of a region preset's recipe.
 
-    python scripts/train_peer.py unet_cbam_mlp_isic DATA RUNS
+    python scripts/train_peer.py unet_cbam_mlp_isic DATA RUNS --steps 3000
 
 It writes `RUNS/peer_NAME.safetensors`, which `measure_presets.py --runs RUNS` scores.
 """
 
 import json
+import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.peer_training import Batches, Peer
 from long_run.schedule import parse_options
-from regions.recipes import HERLEV, ISIC, LGG, PRESETS
+from regions.recipes import PRESETS
 from regions.scenes import Scenes
 from regions.validation import validate_on
 from safetensors.torch import load_file, save_file
 
 from kzoo.models.imagenet import imagenet_file
 
-STEPS = {LGG: 5_000, HERLEV: 3_000, ISIC: 3_000}
 
-
-def train(name: str, data: Path, runs: Path, validate: bool, workers: int) -> None:
+def train(name: str, data: Path, runs: Path, validate: bool, steps: int, batch_size: int, workers: int) -> None:
     scenes = Scenes(PRESETS[name], data, holds_out=validate)
     peer = Peer(scenes.spec)
     peer.model.encoder.load_state_dict(load_file(imagenet_file()))
-    peer.fit(Batches(scenes.batch, STEPS[name]).loaded_by(workers), rate=8e-4, weight_decay=0.03)
+    peer.fit(Batches(partial(scenes.batch, batch_size), steps).loaded_by(workers), rate=8e-4, weight_decay=0.03)
     weights = {key: tensor.half().contiguous() for key, tensor in peer.model.state_dict().items()}
     runs.mkdir(parents=True, exist_ok=True)
     save_file(weights, runs / f"peer_{name}.safetensors")
-    print(name, json.dumps(validate_on(peer, scenes.validation)))
+    print(name, f"{time.process_time() / 60:.0f} core-minutes", json.dumps(validate_on(peer, scenes.validation)))
 
 
 if __name__ == "__main__":
-    train(**vars(parse_options(__doc__, STEPS, may_be_timed=False)))
+    train(**vars(parse_options(__doc__, PRESETS, may_be_timed=False)))

@@ -7,6 +7,7 @@ It writes the preset folder `RUNS/NAME/preset`. The recipes are sized for a GPU.
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -25,7 +26,9 @@ GATE_WEIGHT = 0.1
 DTYPE = "mixed_bfloat16"
 
 
-def train(name: str, data: Path, runs: Path, validate: bool, minutes: float | None, workers: int) -> None:
+def train(
+    name: str, data: Path, runs: Path, validate: bool, minutes: float | None, batch_size: int, workers: int
+) -> None:
     recipe = RECIPES[name]
     scenes = Scenes(recipe, data, holds_out=validate)
     keras.utils.set_random_seed(recipe.seed)
@@ -49,7 +52,7 @@ def train(name: str, data: Path, runs: Path, validate: bool, minutes: float | No
             loss += GATE_WEIGHT * GateLoss(pooled=is_pooled)(targets, gate)
         return loss
 
-    run(model, recipe.schedule, scenes.batch, loss_of, runs / name, minutes, workers, teachers)
+    run(model, recipe.schedule, partial(scenes.batch, batch_size), loss_of, runs / name, minutes, workers, teachers)
     model.save_to_preset(runs / name / "preset", int8=True)
     print(name, json.dumps(validate_on(model.network, scenes.validation)))
 

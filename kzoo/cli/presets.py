@@ -22,13 +22,14 @@ def presets() -> None:
 
 def export(
     preset: options.Preset,
-    out: Annotated[Path | None, Option(help="The file to write. Default: NAME.onnx.")] = None,
+    out: Annotated[Path | None, Option(help="NAME.onnx, which is the default, or NAME.bioimageio.zip.")] = None,
 ) -> None:
-    """Write a preset as ONNX that takes any batch and size."""
+    """Write a preset as ONNX, or as a BioImage.IO package for Fiji, QuPath and ilastik."""
+    from kzoo.engine.bioimageio import export_bioimageio
     from kzoo.engine.export import export_onnx
 
     out = out or Path(f"{Path(preset).resolve().name}.onnx")
-    export_onnx(preset, out)
+    (export_bioimageio if out.suffix.lower() == ".zip" else export_onnx)(preset, out)
     echo(f"Wrote {out}")
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from kzoo import __version__
 from kzoo.core.atomic import replacing
 from kzoo.core.messages import log
 
@@ -28,10 +27,11 @@ def cache_key(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
-def code_key() -> str:
-    """A name for kzoo's source as it is now. All of it counts, so that there is no list to keep up."""
+def code_key(*parts: str) -> str:
+    """A name for kzoo's source as it is now: for all of it, or for some folders and files."""
     sources = sorted(_PACKAGE.rglob("[!.]*.py"))  # an editor's hidden lock file may be a link to nowhere
-    return cache_key(__version__, [hashlib.sha256(source.read_bytes()).hexdigest() for source in sources])
+    sources = [path for path in sources if path.relative_to(_PACKAGE).as_posix().startswith(parts or "")]
+    return cache_key([hashlib.sha256(source.read_bytes()).hexdigest() for source in sources])
 
 
 def write_sealed(path: Path, key: str, content: bytes) -> None:

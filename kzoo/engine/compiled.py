@@ -12,16 +12,18 @@ from kzoo.core.spec import FeatureSummary, ImageSpec
 from kzoo.data.training_cases import TrainingCases
 from kzoo.engine.compiled_graph import FEATURES, CompiledGraph
 from kzoo.engine.export import convert
+from kzoo.engine.templates import network_of, ready_template, with_weights
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.own_images import training_cases_of
 from kzoo.hub.preset import Preset
+from kzoo.hub.weights import read_weights
 from kzoo.inference.network import Network
 
 
 def load_engine(preset: AnyPath) -> "Engine":
     """A preset compiled for this CPU, with `segment` and `attention_maps` as on the Keras model.
 
-    The first call for a set of weights converts them; later ones read the cache and import no Keras.
+    The first call for a set of weights compiles them; later ones read the cache and import no Keras.
 
     Example:
         >>> kzoo.load_engine("cv_attention_unet_lgg").segment("slice.tif").save("tumour.geojson")
@@ -34,11 +36,10 @@ class Engine(Network):
 
     def __init__(self, preset: Preset) -> None:
         self._preset, config = preset, preset.config
-        network = (config.architecture, config.arguments, config.backbone, config.spec.task, config.spec.size)
-        key = cache_key(code_key(), network, config.weights_sha256)
+        key = cache_key(code_key(), network_of(config))
         folder = cache_folder() / "engines" / key
         onnx_graph = partial(_onnx_graph, preset, folder / "model.onnx", key)
-        self._graph = CompiledGraph(onnx_graph, folder, key, preset.provenance.holds_in)
+        self._graph = CompiledGraph(onnx_graph, folder, key + config.weights_sha256, preset.provenance.holds_in)
 
     @property
     def spec(self) -> ImageSpec:
@@ -64,9 +65,10 @@ class Engine(Network):
 
 
 def _onnx_graph(preset: Preset, path: Path, key: str) -> bytes:
-    if kept := read_sealed(path, key):
-        return bytes(kept)
     log.info("Compiling these weights for this machine. It happens once.")
-    graph = convert(preset, "engine")
-    write_sealed(path, key, graph)
-    return graph
+    ready = ready_template(preset.config)
+    template = ready.read_bytes() if ready.exists() else bytes(read_sealed(path, key) or b"")
+    if not template:
+        template = convert(preset, "template")
+        write_sealed(path, key, template)
+    return with_weights(template, read_weights(preset.weights), preset.weights)

@@ -90,6 +90,12 @@ class CompiledGraph:
             return self._compiled.create_infer_request()
 
 
+def run_once(graph: bytes, batch: np.ndarray) -> np.ndarray:
+    """The first output of an ONNX graph of any size, in float32."""
+    core = import_openvino().Core()
+    return core.compile_model(core.read_model(graph), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(batch)[0]
+
+
 def low_precisions(core: Any = None) -> list[LowPrecision]:
     """Those in which this processor is faster than in float32, the fastest first."""
     openvino = import_openvino()

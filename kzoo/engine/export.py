@@ -16,6 +16,7 @@ from kzoo.hub.preset import Preset
 if TYPE_CHECKING:
     from kzoo.models import Segmenter
 
+OPSET = 17
 # The child imports this very copy of kzoo, whose source names the cached graph, even if another is installed.
 _START = """
 import sys
@@ -54,7 +55,7 @@ def is_installed(package: str) -> bool:
     return PathFinder.find_spec(package) is not None
 
 
-def convert(preset: Preset, kind: Literal["free", "engine"]) -> bytes:
+def convert(preset: Preset, kind: Literal["free", "whole", "template"]) -> bytes:
     """Runs `onnx_graph` in a process of its own, because only the TensorFlow backend leaves sizes free."""
     if not preset.config.is_built_in:
         raise KzooError("Only kzoo's own classes can be converted to ONNX. Run this model with engine='keras'.")

@@ -17,6 +17,7 @@ from kzoo.data.training_cases import TrainingCases
 from kzoo.engine.compiled import Engine
 from kzoo.engine.export import is_installed
 from kzoo.engine.gpu import keras_can_use_gpu
+from kzoo.engine.templates import ready_template
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.own_images import training_cases_of
 from kzoo.hub.preset import Preset, sha256
@@ -112,7 +113,8 @@ def open_model(model: Any, engine: EngineName = "auto") -> OpenedModel:
 def network_for(preset: Preset, engine: EngineName = "auto") -> Network:
     """The compiled engine, or Keras where that is asked for, can use a GPU, or is the only way."""
     # Converting takes TensorFlow, in a process that knows only kzoo's own classes.
-    can_compile = preset.config.is_built_in and all(map(is_installed, ("tensorflow", "openvino")))
+    can_convert = preset.config.is_built_in and is_installed("tensorflow")
+    can_compile = is_installed("openvino") and (can_convert or ready_template(preset.config).exists())
     if engine == "compiled" or (engine == "auto" and can_compile and not keras_can_use_gpu()):
         return Engine(preset)
     from kzoo.hub.loading import build_model

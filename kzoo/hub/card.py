@@ -14,29 +14,38 @@ _MARKUP = re.compile(r"([\\`*\[\]|#]|(?<![^\W_])_|_(?![^\W_]))")
 
 def model_card(config: Config, provenance: Provenance, address: str | None = None) -> str:
     """Markdown with the Hub's metadata on top. `address` is what the usage snippet loads."""
-    title = (address or provenance.name or config.architecture).removeprefix("hf://")
+    metadata = _hub_metadata(config, provenance, _title(config, provenance, address))
+    return f"---\n{metadata.to_yaml()}\n---\n\n{card_text(config, provenance, address)}"
+
+
+def _title(config: Config, provenance: Provenance, address: str | None) -> str:
+    return (address or provenance.name or config.architecture).removeprefix("hf://")
+
+
+def card_text(config: Config, provenance: Provenance, address: str | None = None) -> str:
+    """The card without that metadata."""
     scores = [
-        f"| {_text(s.dataset)} | {_text(s.metric)} | {s.value:.4f} | {_text(s.protocol)} |" for s in provenance.scores
+        f"| {as_text(s.dataset)} | {as_text(s.metric)} | {s.value:.4f} | {as_text(s.protocol)} |"
+        for s in provenance.scores
     ]
     table = "\n".join(["| Data | Score | Value | Protocol |", "|---|---|---|---|", *scores])
     limits = ("For research only, not for diagnosis or treatment.", *provenance.limits)
     sections = [
-        f"---\n{_hub_metadata(config, provenance, title).to_yaml()}\n---",
-        f"# {_text(title)}",
-        f"{_text(provenance.description)} Architecture: `{config.architecture.rpartition('>')[2]}`.",
+        f"# {as_text(_title(config, provenance, address))}",
+        f"{as_text(provenance.description)} Architecture: `{config.architecture.rpartition('>')[2]}`.",
         "## Use",
         "```python\nimport kzoo\n\n"
         f"model = kzoo.from_preset({json.dumps(address or provenance.name or 'path/to/this/folder')})\n"
         'result = model.segment("image.tif")\nresult.save("outlines.geojson")\n```',
-        f"{_text(config.spec.summary())} Outlines: {_text(', '.join(config.spec.classes))}.",
+        f"{as_text(config.spec.summary())} Outlines: {as_text(', '.join(config.spec.classes))}.",
         "## Training data",
-        _text(provenance.training_data),
+        as_text(provenance.training_data),
         "## Terms",
-        _text(provenance.terms),
+        as_text(provenance.terms),
         "## Scores",
         table if scores else "None measured for these weights. `kzoo evaluate` measures them on your own data.",
         "## Limits",
-        "\n".join(f"- {_text(limit)}" for limit in limits),
+        "\n".join(f"- {as_text(limit)}" for limit in limits),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -66,6 +75,6 @@ def _hub_metadata(config: Config, provenance: Provenance, title: str) -> ModelCa
     )
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     """Text that Markdown shows as it is."""
     return _MARKUP.sub(r"\\\1", html.escape(" ".join(text.split()), quote=False))

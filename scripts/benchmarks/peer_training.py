@@ -10,6 +10,7 @@ import torch
 
 from benchmarks.peers import DEVICE, unet
 from kzoo.core.spec import ImageSpec
+from kzoo.engine.compiled_graph import low_precisions
 from kzoo.inference import Network
 
 if not torch.version.cuda:  # PyPI's torchvision registers operators that the CPU build of torch lacks
@@ -66,9 +67,10 @@ class Peer(Network):
         forward = torch.compile(self.model) if compiled else self.model
         optimizer = torch.optim.AdamW(self.model.train().parameters(), rate, weight_decay=weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, len(batches), pct_start=0.04)
+        is_mixed = ON_GPU or "bfloat16" in low_precisions()
         scaler, dice = torch.GradScaler(DEVICE, enabled=ON_GPU), DiceLoss("binary")
         for step, (images, masks) in enumerate(batches):
-            with torch.autocast(DEVICE, enabled=ON_GPU):
+            with torch.autocast(DEVICE, enabled=is_mixed):
                 logits = forward(normalised(images)).float()
             truth = masks.to(DEVICE, non_blocking=True).reshape(logits.shape) / 255
             optimizer.zero_grad()

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-BATCH_SIZE = 32
 _WARM_UP = 200  # steps
 
 
@@ -31,5 +30,8 @@ def parse_options(description: str, names: Iterable[str], may_be_timed: bool = T
     parser.add_argument("--validate", action="store_true", help="hold the validation cases out, and score them")
     if may_be_timed:
         parser.add_argument("--minutes", type=float, help="end within this time, with fewer steps if need be")
+    else:
+        parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--batch-size", type=int, default=32, help="8 learns more in the same time on a CPU")
     parser.add_argument("--workers", type=int, default=1, help="processes that draw the examples")
     return parser.parse_args()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from long_run.schedule import BATCH_SIZE
 
 from kzoo.instances.heads import WORKING_DIAMETER
 from kzoo.instances.targets import encode_targets
@@ -28,10 +27,10 @@ class Scenes:
         self.photographs = [Sample("photograph", "", one, np.zeros(one.shape[:2], np.uint16)) for one in photographs]
         self.levels = [_levels(sample) for sample in samples]
 
-    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+    def batch(self, size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
         """A step's images and targets, in small types that reach the GPU quickly."""
         rng = np.random.default_rng(step)
-        images, labels = zip(*(self.draw(rng) for _ in range(BATCH_SIZE)), strict=True)
+        images, labels = zip(*(self.draw(rng) for _ in range(size)), strict=True)
         return np.array(images, np.uint8), np.array([encode_targets(one) for one in labels], np.float16)
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from long_run.schedule import BATCH_SIZE
 from photographs import photographs
 from preset_facts import FACTS
 
@@ -31,10 +30,10 @@ class Scenes:
         others = [read_images(data / source / "train", _MOST_NEGATIVES) for source in recipe.negatives]
         self._negatives = [photographs(), photographs(), *others]
 
-    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+    def batch(self, size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
         """Uint8 images, and the share of each pixel that is object, in 0..255."""
         rng = np.random.default_rng([self.recipe.seed, step])
-        images, covers = map(np.stack, zip(*(self._example(rng) for _ in range(BATCH_SIZE)), strict=True))
+        images, covers = map(np.stack, zip(*(self._example(rng) for _ in range(size)), strict=True))
         return images, covers[..., None]
 
     def _example(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -14,10 +14,12 @@ import pytest
 import kzoo
 from kzoo.core import cache
 from kzoo.engine import compiled as engine_module
+from kzoo.engine import templates
 from kzoo.engine.compiled import Engine
 from kzoo.engine.compiled_graph import import_openvino, low_precisions
 from kzoo.engine.opening import network_for
 from kzoo.hub.catalogue import open_preset
+from kzoo.hub.weights import read_weights
 from tests.helpers import disc, picture, run_kzoo, run_python
 
 
@@ -62,6 +64,19 @@ print([name for name in sys.modules if name.startswith(("keras", "tensorflow")) 
     assert run_python(code, bright_preset).split() == ["25", "[]"]
 
 
+def test_no_built_in_preset_waits_for_a_conversion():
+    wanted = {templates.ready_template(open_preset(name).config) for name in kzoo.list_presets()}
+    assert set(templates.READY.iterdir()) == wanted, "Run scripts/write_templates.py"
+
+
+def test_weights_that_do_not_fit_a_ready_template_are_refused():
+    preset = open_preset("unet_nuclei")
+    weights = read_weights(preset.weights)
+    weights["head/bias"] = weights["head/bias"][:1]  # it would broadcast
+    with pytest.raises(kzoo.PresetError, match="does not fit its network at head/bias"):
+        templates.with_weights(templates.ready_template(preset.config).read_bytes(), weights, preset.weights)
+
+
 def test_threads_may_make_their_first_call_together(bright, bright_preset):
     code = """
 import faulthandler, sys, threading, numpy, kzoo
@@ -84,7 +99,7 @@ def threshold_graph(level):
     """A graph for `bright_preset` that takes no time to make: it outlines what is above `level`."""
     levels = ", ".join(map(str, [level] * 63 + [level + 1]))  # OpenVINO would store equal ones as text
     return onnx.parser.parse_model(f"""
-        <ir_version: 8, opset_import: ["" : 17]>
+        <ir_version: 8, opset_import: ["" : 17], metadata_props: ["kzoo_weights": "[]"]>
         graph (float[1, 64, 64, 3] image) => (float[1, 64, 64, 1] logits) <float[64, 1] level = {{{levels}}}> {{
             grey = ReduceMean <axes = [3]> (image)
             logits = Sub (grey, level)
@@ -102,6 +117,7 @@ def conversions(tmp_path, monkeypatch):
 
     monkeypatch.setenv("KZOO_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(engine_module, "convert", convert)
+    monkeypatch.setattr(engine_module, "read_weights", lambda _: {})
     return converted
 
 
@@ -151,6 +167,7 @@ def test_another_presets_files_are_not_run(conversions, bright_preset, monkeypat
     with monkeypatch.context() as patch:
         patch.setenv("KZOO_CACHE", str(cache.cache_folder() / "other"))
         patch.setattr(engine_module, "convert", lambda *_: threshold_graph(250.0))
+        patch.setattr(templates, "READY", cache.cache_folder())
         kzoo.load_engine("cv_attention_unet_lgg")
         cached("model.onnx").replace(graph)
         cached("*.blob").replace(blob)

@@ -139,7 +139,7 @@ def _usual_augmentation(data: LabelledFolder, is_mild: bool = False) -> Augmenta
     if not any(data.sided):
         return usual
     # Mirroring a left kidney would teach the model that a right one is called left.
-    log.info("The classes keep to their sides, so images are not %sturned.", "mirrored or " * data.sided[0])
+    log.info("The classes keep to their sides, so images get no %squarter turns.", "mirroring or " * data.sided[0])
     return replace(usual, quarter_turns=0, flip=0 if data.sided[0] else usual.flip)
 
 

@@ -19,6 +19,12 @@ def import_keras_quietly() -> None:
         os.close(kept)
 
 
+def prepare_for(model: str, engine: str) -> None:
+    """Loads Keras quietly, if it is going to run the model."""
+    if engine == "keras" or model.lower().endswith(".keras"):
+        import_keras_quietly()
+
+
 @contextmanager
 def reporting(task: str | None = None) -> Iterator[Callable[[int, int], None]]:
     """Prints kzoo's log to standard error, above a progress bar if there is a `task`."""

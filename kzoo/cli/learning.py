@@ -4,39 +4,54 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, echo
+from typer import Option, echo
 
 from kzoo.cli import options
-from kzoo.cli.console import import_keras_quietly, reporting
-
-Folder = Annotated[Path, Argument(help="Images with their masks or outlines; or segment's results.")]
+from kzoo.cli.console import import_keras_quietly, prepare_for, reporting
 
 
 def train(
-    folder: Folder,
-    out: Annotated[Path | None, Option(help="The preset folder to write. Default: FOLDER's name plus _model.")] = None,
-    preset: Annotated[str | None, Option(help="The preset to fine-tune. Default: the weights of unet_nuclei.")] = None,
+    folder: options.Folder,
+    out: Annotated[
+        Path | None, Option(metavar="FOLDER", help="The preset folder to write. Default: FOLDER's name plus _model.")
+    ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="The preset to fine-tune. Default: the weights of unet_nuclei.")
+    ] = None,
     architecture: Annotated[
-        str | None, Option(help="Train CBAMUNet, SlimUNet, ChanVeseAttentionUNet, AttentionUNet or UNet instead.")
+        str | None,
+        Option(metavar="NAME", help="Train CBAMUNet, SlimUNet, ChanVeseAttentionUNet, AttentionUNet or UNet instead."),
     ] = None,
     minutes: Annotated[
-        float | None, Option(help="How long to train, in place of --epochs. Default: 5 on a CPU.")
+        float | None, Option(metavar="N", help="How long to train, in place of --epochs. Default: 5 on a CPU.")
     ] = None,
-    epochs: Annotated[int | None, Option(help="Default on a GPU: 20.")] = None,
-    steps_per_epoch: Annotated[int | None, Option(help="Default: one pass, and at least 12.")] = None,
-    batch_size: Annotated[int | None, Option(help="Images in each step, over all devices.")] = None,
-    learning_rate: Annotated[float | None, Option(help="The peak. Default: 0.002.")] = None,
-    validation_split: Annotated[float | None, Option(help="The share held out. Default: 0.1, or 0 for few.")] = None,
-    seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
-    size: Annotated[int | None, Option(min=16, max=4096, help="The side of a resized image or a tile.")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Default on a GPU: 20.")] = None,
+    steps_per_epoch: Annotated[int | None, Option(metavar="N", help="Default: one pass, and at least 12.")] = None,
+    batch_size: Annotated[int | None, Option(metavar="N", help="Images in each step, over all devices.")] = None,
+    learning_rate: Annotated[float | None, Option(metavar="RATE", help="The peak. Default: 0.002.")] = None,
+    validation_split: Annotated[
+        float | None, Option(metavar="SHARE", help="The share held out. Default: 0.1, or 0 for few.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", min=0, help="Default: 0.")] = None,
+    size: Annotated[
+        int | None, Option(metavar="PIXELS", min=16, max=4096, help="The side of a resized image or a tile.")
+    ] = None,
     tiled: options.Tiled = None,
-    zoom: Annotated[float | None, Option(min=1 / 16, max=4, help="Resize by this factor, and work in tiles.")] = None,
+    zoom: Annotated[
+        float | None, Option(metavar="FACTOR", min=1 / 16, max=4, help="Resize by this factor, and work in tiles.")
+    ] = None,
     keep_aspect: Annotated[
         bool | None, Option("--keep-aspect/--stretch", help="Pad images to a square before resizing them.")
     ] = None,
-    crop: Annotated[int | None, Option(min=16, help="The side of the parts that it learns from.")] = None,
-    on_object: Annotated[float | None, Option(min=0, max=1, help="The share of crops placed over an object.")] = None,
-    object_weight: Annotated[float | None, Option(help="How much more often it sees images with an object.")] = None,
+    crop: Annotated[
+        int | None, Option(metavar="PIXELS", min=16, help="The side of the parts that it learns from.")
+    ] = None,
+    on_object: Annotated[
+        float | None, Option(metavar="SHARE", min=0, max=1, help="The share of crops placed over an object.")
+    ] = None,
+    object_weight: Annotated[
+        float | None, Option(metavar="TIMES", help="How much more often it sees images with an object.")
+    ] = None,
     augment: Annotated[
         str | None, Option(metavar="NAME=VALUE,...", help="How images are varied, as in flip=0,rotation=10; or none.")
     ] = None,
@@ -48,7 +63,11 @@ def train(
     channels: options.Channels = None,
     restart: Annotated[bool, Option("--restart", help="Discard a finished or unfinished run in --out.")] = False,
 ) -> None:
-    """Train a model on your images and their outlines. It chooses what you leave out. Run it again to resume."""
+    """Train a model on your images and their outlines.
+
+    FOLDER holds images with their masks or outlines, or the results of segment. kzoo chooses each setting that you
+    leave out. If a run is stopped, the same command resumes it.
+    """
     from kzoo.data.prefetching import usable_cores
 
     # These CPU kernels nearly double TensorFlow's training speed, but are very slow on batches of one.
@@ -94,9 +113,11 @@ def train(
 
 
 def evaluate(
-    folder: Folder,
+    folder: options.Folder,
     preset: options.Preset,
-    out: Annotated[Path, Option(help="The folder for the CSV, the JSON and the report.")] = Path("kzoo-evaluation"),
+    out: Annotated[Path, Option(metavar="FOLDER", help="The folder for the CSV, the JSON and the report.")] = Path(
+        "kzoo-evaluation"
+    ),
     labels: options.Labels = None,
     ignore: options.Ignore = None,
     sparse: options.Sparse = False,
@@ -116,11 +137,15 @@ def evaluate(
     include_trained: Annotated[bool, Option("--include-trained", help="Also score cases it was trained on.")] = False,
     engine: options.Engine = "auto",
 ) -> None:
-    """Score a preset against masks, with bootstrap intervals."""
+    """Score a model against your own masks or outlines.
+
+    FOLDER holds images with their masks or outlines. Each score comes with a 95% interval.
+    """
     from kzoo import evaluation
     from kzoo.evaluation.summary import claim_output
 
     claim_output(out, (folder,))
+    prepare_for(preset, engine)
     with reporting("Evaluating") as progress:
         scores = evaluation.evaluate(
             _pairs(folder, channels, labels, ignore, sparse, edited_only),

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
+# Each command's own text explains its arguments, because typer would list them with their Python types.
+Folder = Annotated[Path, Argument(metavar="FOLDER", hidden=True)]
 Preset = Annotated[
-    str, Option("--preset", help="A preset's name, a folder, hf://owner/repo[@revision], or a .keras file.")
+    str,
+    Option("--preset", metavar="NAME", help="A preset's name, a folder, hf://owner/repo[@revision], or a .keras file."),
 ]
 Channels = Annotated[
     str | None,
@@ -36,10 +39,12 @@ EditedOnly = Annotated[
     bool, Option("--edited-only", help="Of segment's results, take only those that you have corrected.")
 ]
 Unit = Annotated[
-    Literal["mm", "um", "px"] | None, Option(help="Of the measurements. Images with no calibration are in px.")
+    Literal["mm", "um", "px"] | None,
+    Option(metavar="mm|um|px", help="Of the measurements. Images with no calibration are in px."),
 ]
 GroupBy = Annotated[
-    str | None, Option(help="A regular expression that finds the patient in a name, or 'folder', or 'image'.")
+    str | None,
+    Option(metavar="RULE", help="A regular expression that finds the patient in a name, or 'folder', or 'image'."),
 ]
 Spacing = Annotated[str | None, Option(metavar="X[,Y[,Z]]", help="Millimetres between pixels, in place of the file's.")]
 Tiled = Annotated[
@@ -47,12 +52,16 @@ Tiled = Annotated[
     Option("--tiled/--resized", help="Work at native resolution in tiles. Default: as the preset was trained."),
 ]
 Largest = Annotated[bool, Option("--largest", help="Keep only the largest object; in a volume, the largest in 3D.")]
-MinArea = Annotated[float, Option(min=0, help="Drop objects of fewer square pixels.")]
+MinArea = Annotated[float, Option(metavar="PIXELS", min=0, help="Drop objects of fewer square pixels.")]
 FillHoles = Annotated[bool, Option("--fill-holes", help="Fill the holes in objects.")]
 Diameter = Annotated[
-    float | None, Option(min=1, help="For nuclei or cells, their typical width in pixels. Default: estimated.")
+    float | None,
+    Option(metavar="PIXELS", min=1, help="For nuclei or cells, their typical width in pixels. Default: estimated."),
 ]
-Engine = Annotated[Literal["auto", "compiled", "keras"], Option(help="auto: compiled, or Keras if it can use a GPU.")]
+Engine = Annotated[
+    Literal["auto", "compiled", "keras"],
+    Option(metavar="auto|compiled|keras", help="What runs the model. auto takes Keras only where it can use a GPU."),
+]
 
 
 def parse_channels(text: str | None, inputs: Sequence[Path] = ()) -> dict[str, int | str] | None:

@@ -22,9 +22,11 @@ def presets() -> None:
 
 def export(
     preset: options.Preset,
-    out: Annotated[Path | None, Option(help="NAME.onnx, which is the default, or NAME.bioimageio.zip.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="NAME.onnx, which is the default, or NAME.bioimageio.zip.")
+    ] = None,
 ) -> None:
-    """Write a preset as ONNX, or as a BioImage.IO package for Fiji, QuPath and ilastik."""
+    """Save a preset for other tools, as ONNX or BioImage.IO."""
     from kzoo.engine.bioimageio import export_bioimageio
     from kzoo.engine.export import export_onnx
 
@@ -34,13 +36,16 @@ def export(
 
 
 def upload(
-    address: Annotated[str, Argument(help="hf://owner/repo")],
-    folder: Annotated[Path, Argument(help="A preset folder.")],
+    address: Annotated[str, Argument(metavar="ADDRESS", hidden=True)],
+    folder: options.Folder,
     private: Annotated[
         bool | None, Option("--private/--public", help="A new repository is private by default.")
     ] = None,
 ) -> None:
-    """Publish a preset on the Hugging Face Hub."""
+    """Publish a preset on the Hugging Face Hub.
+
+    ADDRESS is hf://owner/repo, and FOLDER is the preset's.
+    """
     from kzoo.hub.upload import upload_preset
 
     echo(f"Uploaded {upload_preset(address, folder, private=private)}")

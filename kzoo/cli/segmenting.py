@@ -6,18 +6,19 @@ from typing import Annotated
 from typer import Argument, Exit, Option, echo
 
 from kzoo.cli import options
-from kzoo.cli.console import reporting
+from kzoo.cli.console import prepare_for, reporting
 from kzoo.core.errors import listing
 
 
 def segment(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Images, volumes and folders of them.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT", hidden=True)],
     preset: options.Preset,
-    out: Annotated[Path, Option(help="The folder for the results.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="The folder for the results.")],
     formats: Annotated[
         list[str] | None,
         Option(
             "--format",
+            metavar="FORMAT",
             help="geojson (the default), imagej, coco, svg, csv, png, tiff, nifti or rtstruct. Repeat for several.",
         ),
     ] = None,
@@ -29,7 +30,9 @@ def segment(
     fill_holes: options.FillHoles = False,
     diameter: options.Diameter = None,
     unit: options.Unit = None,
-    simplify: Annotated[float, Option(min=0, help="Drop points from contours, within this many pixels.")] = 0,
+    simplify: Annotated[
+        float, Option(metavar="PIXELS", min=0, help="Drop points from contours, within this many pixels.")
+    ] = 0,
     shard: Annotated[str, Option(metavar="I/N", help="Do only the I-th of N shares, counted from 1.")] = "1/1",
     include_masks: Annotated[
         bool, Option("--include-masks", help="Also segment the files that are taken for masks.")
@@ -40,10 +43,15 @@ def segment(
     ] = None,
     engine: options.Engine = "auto",
 ) -> None:
-    """Write a mask, an overlay and outlines for each input, with a table and a report."""
+    """Outline and measure the objects in your images.
+
+    Each INPUT is an image, a volume, a slide or a folder of them. You get a mask, an overlay and outlines for each,
+    with one table and one report.
+    """
     from kzoo.batch.run import segment_files
     from kzoo.core.spreading import connected
 
+    prepare_for(preset, engine)
     with connected(scheduler) as client, reporting("Segmenting") as progress:
         summary = segment_files(
             inputs,
@@ -81,15 +89,18 @@ def segment(
 
 
 def measure(
-    folder: Annotated[Path, Argument(help="Masks or outlines, with or without their images; or segment's results.")],
-    out: Annotated[Path, Option(help="The folder for the tables and the report.")],
+    folder: options.Folder,
+    out: Annotated[Path, Option(metavar="FOLDER", help="The folder for the tables and the report.")],
     labels: options.Labels = None,
     ignore: options.Ignore = None,
     channels: options.Channels = None,
     spacing: options.Spacing = None,
     unit: options.Unit = None,
 ) -> None:
-    """Write the tables and the report for masks or outlines that you have. It needs no model."""
+    """Measure masks or outlines that you already have.
+
+    FOLDER holds them, with or without their images, or holds the results of segment. It needs no model.
+    """
     from kzoo.batch import measuring
 
     with reporting("Measuring") as progress:
@@ -108,7 +119,9 @@ def measure(
         raise Exit(1)
 
 
-def demo(out: Annotated[Path, Option(help="The folder for the results.")] = Path("kzoo-demo")) -> None:
+def demo(
+    out: Annotated[Path, Option(metavar="FOLDER", help="The folder for the results.")] = Path("kzoo-demo"),
+) -> None:
     """Outline a sample picture, to see what kzoo writes."""
     from kzoo.cli.demo import DESCRIPTION, PRESET, sample_picture
 

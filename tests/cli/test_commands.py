@@ -1,12 +1,15 @@
 import json
+import re
 
 import numpy as np
 import pytest
 import skimage.data
 import tifffile
 from PIL import Image
+from typer.testing import CliRunner
 
 import kzoo
+from kzoo.cli import app
 from tests.helpers import disc, labelled_folder, picture, run_kzoo, run_python, save
 
 
@@ -71,3 +74,9 @@ def test_presets_are_listed():
 )
 def test_imports_stay_light(modules, unwanted):
     assert run_python(f"import sys, {modules}; print({unwanted!r} in sys.modules)").strip() == "False"
+
+
+@pytest.mark.parametrize("command", ["", *(one.callback.__name__ for one in app.registered_commands)])
+def test_the_help_names_no_python_type_and_cuts_no_sentence_short(command):
+    text = CliRunner().invoke(app, [*command.split(), "--help"]).output
+    assert "Usage" in text and not re.search(r"<\w.*>|\w\.\.\.$", text.partition("\n")[2], re.MULTILINE)

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import contourpy
 import numpy as np
 from benchmarks import inputs
+from benchmarks.cluster import on_cluster
 from benchmarks.slides import write_slide
-from benchmarks.timing import job, run, seconds, seconds_in_turn
+from benchmarks.timing import cpu_seconds, job, run, seconds, seconds_in_turn
 from PIL import Image
 from skimage import measure
 
@@ -27,6 +28,7 @@ from kzoo.hub.catalogue import describe
 BACKENDS = ("tensorflow", "jax", "torch")
 LGG = "cv_attention_unet_lgg"
 REGION_PRESETS = [name for name in kzoo.list_presets() if describe(name)[0].task == "regions"]
+COLUMNS = {"growth": "Usual, ms | Ten times, ms | Growth", "training": "kzoo | Peer | Lead"}
 KZOO = (sys.executable, "-m", "kzoo")
 
 
@@ -40,6 +42,7 @@ class Bench(NamedTuple):
     peer_python: str
     scratch: Path
     stardist: list[str] | None
+    tasks: list[Path]
 
     def peer(self, function: str, *arguments: object) -> Any:
         return job(self.peer_python, "peers", function, *arguments)
@@ -84,8 +87,8 @@ def compiled(bench: Bench) -> Iterator[Row]:
     peer = CompiledGraph((bench.scratch / "peer.onnx").read_bytes, bench.scratch, "peer", low_precisions())
     batch = inputs.images(8).astype(np.uint8)
     for name in REGION_PRESETS:
-        ours = seconds(partial(kzoo.load_engine(name).run, batch), 3)
-        yield Row(name, ours / len(batch), seconds(partial(peer.run, batch), 3) / len(batch))
+        calls = {"ours": partial(kzoo.load_engine(name).run, batch), "peer": partial(peer.run, batch)}
+        yield Row(name, *(time / len(batch) for time in seconds_in_turn(calls, 6).values()))
 
 
 def predict(bench: Bench) -> Iterator[Row]:
@@ -176,6 +179,28 @@ def slides(bench: Bench) -> Iterator[Row]:
     yield Row("6144², unet_nuclei_he", ours, job(python, "stardist_peer", "slide_to_outlines", trained, str(path)))
 
 
+def cluster(bench: Bench) -> Iterator[Row]:
+    """A slide on two Dask workers of one core each, against one. Then each tile's CPU time, against a worker's."""
+    if not bench.stardist:
+        return
+    write_slide(path := bench.scratch / "large.ome.tif", kzoo.io.read_scan(bench.stardist[2]).pixels[0], 12_288)
+    one, two = (on_cluster(path, bench.scratch / f"cluster{workers}", workers) for workers in (1, 2))
+    yield Row("12,288², unet_nuclei_he", two.seconds, one.seconds)
+    yield Row("the scheduler", two.scheduler / two.tiles, two.workers / two.tiles)
+    yield Row("the process that writes", two.writer / two.tiles, two.workers / two.tiles)
+
+
+def training(bench: Bench) -> Iterator[Row]:
+    """Test Dice after `kzoo train`, against the peer U-Net's after twice that CPU time."""
+    for task in bench.tasks:
+        used = cpu_seconds(*KZOO, "train", task / "train", "--out", bench.scratch / task.name, "--minutes", 2.5)
+        dice = float(
+            np.nanmean([case["dice"] for case in kzoo.evaluate(task / "test", bench.scratch / task.name).cases])
+        )
+        peer = job(bench.peer_python, "peer_task", "small_task", str(task), 2 * used, OMP_NUM_THREADS="1")
+        yield Row(f"{task.name}, {used:.0f} s", dice, peer)
+
+
 def augmentation(bench: Bench) -> Iterator[Row]:
     """An augmented 256² image from `from_folder`, against the target of 1,000 a second."""
     inputs.write_labelled(folder := bench.scratch / "labelled", 512, ".bmp")
@@ -200,6 +225,8 @@ SECTIONS = {
         commands,
         nuclei,
         slides,
+        cluster,
+        training,
         augmentation,
         growth,
     )
@@ -212,15 +239,18 @@ def main() -> None:
     parser.add_argument(
         "--stardist", nargs=3, metavar=("PYTHON", "RUN", "IMAGE"), help="its Python and trained run, and an H&E image"
     )
+    parser.add_argument("--tasks", nargs="+", type=Path, default=[], help="small labelled sets, with train and test")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
+        bench = Bench(arguments.peer_python, Path(scratch), arguments.stardist, arguments.tasks)
         for name in arguments.only:
             print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n")
-            columns = "Usual, ms | Ten times, ms | Growth" if name == "growth" else "kzoo, ms | Peer, ms | Speed-up"
-            print(f"| Work | {columns} |\n|---|---|---|---|")
-            for work, ours, peer in SECTIONS[name](Bench(arguments.peer_python, Path(scratch), arguments.stardist)):
-                print(f"| {work} | {1e3 * ours:.4g} | {1e3 * peer:.4g} | {peer / ours:.2f}x |", flush=True)
+            print(f"| Work | {COLUMNS.get(name, 'kzoo, ms | Peer, ms | Speed-up')} |\n|---|---|---|---|")
+            for work, ours, peer in SECTIONS[name](bench):
+                times = f"{1e3 * ours:.4g} | {1e3 * peer:.4g} | {peer / ours:.2f}x"
+                scores = f"{ours:.3f} | {peer:.3f} | {ours - peer:+.3f}"
+                print(f"| {work} | {scores if name == 'training' else times} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,15 +15,12 @@ from long_run.schedule import parse_options
 from regions.recipes import PRESETS
 from regions.scenes import Scenes
 from regions.validation import validate_on
-from safetensors.torch import load_file, save_file
-
-from kzoo.models.imagenet import imagenet_file
+from safetensors.torch import save_file
 
 
 def train(name: str, data: Path, runs: Path, validate: bool, steps: int, batch_size: int, workers: int) -> None:
     scenes = Scenes(PRESETS[name], data, holds_out=validate)
-    peer = Peer(scenes.spec)
-    peer.model.encoder.load_state_dict(load_file(imagenet_file()))
+    peer = Peer(scenes.spec).from_imagenet()
     peer.fit(Batches(partial(scenes.batch, batch_size), steps).loaded_by(workers), rate=8e-4, weight_decay=0.03)
     weights = {key: tensor.half().contiguous() for key, tensor in peer.model.state_dict().items()}
     runs.mkdir(parents=True, exist_ok=True)

@@ -48,7 +48,8 @@ class Evaluation:
 
     Example:
         >>> evaluation = kzoo.evaluate("test_scans/", model)
-        >>> dice = evaluation.summary[model.spec.classes[0]]["dice"]
+        >>> scores = evaluation.summary[model.spec.classes[0]]
+        >>> dice = scores["dice"]
         >>> dice.low <= evaluation.mean("dice") <= dice.high
         True
     """

@@ -6,6 +6,7 @@ in a unit that 98% of held-out images stay within.
 
 import base64
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,10 +28,14 @@ def novelty_of(summary: FeatureSummary, features: np.ndarray) -> float:
     """The median novelty of an input's `(slices or tiles, features)`. Above 1, the input is unfamiliar."""
     if not len(features):
         return 0.0
-    rows = np.frombuffer(base64.b64decode(summary.rows), "<f2").reshape(-1, summary.width).astype(np.float32)
     if features.shape[1] != summary.width:
         raise PresetError("The summary of the training data in metadata.json is not of this network's features")
-    return float(np.median(_distances(rows, features))) / summary.limit
+    return float(np.median(_distances(_rows_of(summary), features))) / summary.limit
+
+
+@lru_cache(maxsize=4)
+def _rows_of(summary: FeatureSummary) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(summary.rows), "<f2").reshape(-1, summary.width).astype(np.float32)
 
 
 def joint_novelty(novelties: Sequence[float | None]) -> float | None:

@@ -1,12 +1,14 @@
 """Trains segmentation_models.pytorch's U-Net in a usual mixed-precision loop, on kzoo's data and augmentation."""
 
 import sys
+import time
 from collections.abc import Callable
 from types import ModuleType
 
 import cv2
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
 from benchmarks.peers import DEVICE, unet
 from kzoo.core.spec import ImageSpec
@@ -42,7 +44,15 @@ class Peer(Network):
     """The peer's U-Net, in the form that `kzoo.evaluate` scores."""
 
     def __init__(self, spec: ImageSpec) -> None:
-        self._spec, self.model = spec, unet().to(DEVICE, memory_format=torch.channels_last)
+        outputs = len(spec.classes) + 1 if len(spec.classes) > 1 else 1
+        self._spec, self.model = spec, unet(outputs).to(DEVICE, memory_format=torch.channels_last)
+
+    def from_imagenet(self) -> "Peer":
+        """Gives its encoder the weights that kzoo's start from."""
+        from kzoo.models.imagenet import imagenet_file  # it imports Keras
+
+        self.model.encoder.load_state_dict(load_file(imagenet_file()))
+        return self
 
     @property
     def spec(self) -> ImageSpec:
@@ -59,30 +69,41 @@ class Peer(Network):
         weight_decay: float,
         compiled: bool = False,
         after_step: Callable[[int], None] | None = None,
+        seconds: float = np.inf,
     ) -> None:
-        """Trains at PyTorch's usual fast settings, on uint8 images and the object's share of each pixel in 0..255."""
-        from segmentation_models_pytorch.losses import DiceLoss
+        """Trains at PyTorch's usual fast settings, until the batches or the seconds of CPU time run out.
 
+        Images are uint8. Masks are the object's share of each pixel in 0..255 or, with several classes, their numbers.
+        """
         torch.backends.cudnn.benchmark = True
         forward = torch.compile(self.model) if compiled else self.model
         optimizer = torch.optim.AdamW(self.model.train().parameters(), rate, weight_decay=weight_decay, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, len(batches), pct_start=0.04)
         is_mixed = ON_GPU or "bfloat16" in low_precisions()
-        scaler, dice = torch.GradScaler(DEVICE, enabled=ON_GPU), DiceLoss("binary")
+        scaler, start = torch.GradScaler(DEVICE, enabled=ON_GPU), time.process_time()
         for step, (images, masks) in enumerate(batches):
+            if (done := max(step / len(batches), (time.process_time() - start) / seconds)) >= 1:
+                break
+            optimizer.param_groups[0]["lr"] = rate * min(done / 0.05 + 0.1, float(1 + np.cos(np.pi * done)) / 2)
             with torch.autocast(DEVICE, enabled=is_mixed):
                 logits = forward(normalised(images)).float()
-            truth = masks.to(DEVICE, non_blocking=True).reshape(logits.shape) / 255
             optimizer.zero_grad()
-            scaler.scale(
-                dice(logits, truth) + torch.nn.functional.binary_cross_entropy_with_logits(logits, truth)
-            ).backward()
+            scaler.scale(_loss(logits, masks.to(DEVICE, non_blocking=True))).backward()
             scaler.step(optimizer)
             scaler.update()
-            schedule.step()
             if after_step:
                 after_step(step)
         self.model.eval()
+
+
+def _loss(logits: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+    """Dice plus cross-entropy."""
+    from segmentation_models_pytorch.losses import DiceLoss
+
+    if logits.shape[1] > 1:
+        truth = masks.reshape(logits[:, 0].shape).long()
+        return DiceLoss("multiclass")(logits, truth) + torch.nn.functional.cross_entropy(logits, truth)
+    truth = masks.reshape(logits.shape) / 255
+    return DiceLoss("binary")(logits, truth) + torch.nn.functional.binary_cross_entropy_with_logits(logits, truth)
 
 
 def normalised(images: torch.Tensor) -> torch.Tensor:

@@ -18,10 +18,10 @@ def has_gpu() -> bool:
     return DEVICE == "cuda"
 
 
-def unet() -> Any:
+def unet(classes: int = 1) -> Any:
     from segmentation_models_pytorch import Unet
 
-    return Unet("resnet18", encoder_weights=None).eval()
+    return Unet("resnet18", encoder_weights=None, classes=classes).eval()
 
 
 def export(path: str) -> None:

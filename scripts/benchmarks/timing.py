@@ -45,6 +45,14 @@ def run(*command: object, **environment: str) -> str:
     return finished.stdout
 
 
+def cpu_seconds(*command: object) -> float:
+    """Runs a command, and returns its CPU time with its start."""
+    before = os.times()
+    run(*command)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
 def job(python: object, module: str, function: str, *arguments: object, **environment: str) -> Any:
     """What `benchmarks.MODULE.FUNCTION(*arguments)` returns in a new process."""
     code = f"import json; from benchmarks.{module} import {function} as f; print(json.dumps(f(*{arguments!r})))"

@@ -63,7 +63,7 @@ def run(
 
 class _Trainer(keras.Model):
     def __init__(self, network: keras.Model, loss_of: LossOf, helpers: Sequence[keras.Model]) -> None:
-        super().__init__()
+        super().__init__(name="trainer")
         self.network, self.loss_of, self.helpers = network, loss_of, list(helpers)
         self.built = True
 

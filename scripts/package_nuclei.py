@@ -8,7 +8,6 @@ Run `finish_presets.py` afterwards.
 import argparse
 from pathlib import Path
 
-from long_run.loop import load_run
 from nuclei.facts import FACTS, SPEC, TEST_SETS
 
 import kzoo
@@ -18,17 +17,9 @@ from kzoo.hub.catalogue import BUILT_IN
 from kzoo.io import read_scan
 
 
-def trained_model(name: str, runs: Path) -> kzoo.models.Segmenter:
-    """The run's averaged weights, in float32."""
-    spec = SPEC.replace(expects=FACTS[name].expects, least_score=FACTS[name].least_score)
-    model = kzoo.models.SlimUNet(imagenet=False, spec=spec)
-    load_run(model, runs / name)
-    return model
-
-
 def package(name: str, data: Path, runs: Path) -> None:
-    facts, model = FACTS[name], trained_model(name, runs)
-    model.save_to_preset(draft := runs / name / "preset")
+    facts, draft = FACTS[name], runs / name / "preset"
+    model = kzoo.from_preset(draft)
     scores = []
     for source in facts.sets:
         evaluation = kzoo.evaluate(data / source / "test", draft)

@@ -8,24 +8,17 @@ Run `finish_presets.py` afterwards.
 import argparse
 from pathlib import Path
 
-from long_run.loop import load_run
 from preset_facts import FACTS, evaluate_on
 from regions.recipes import PRESETS
 
 import kzoo
 from kzoo.core.spec import Score
 from kzoo.hub.catalogue import BUILT_IN
-from kzoo.models.imagenet import without_downloads
-from kzoo.models.registry import find_architecture
 
 
 def package(name: str, data: Path, runs: Path) -> None:
-    facts, recipe = FACTS[name], PRESETS[name]
-    with without_downloads():
-        model = find_architecture(recipe.architecture)(**recipe.arguments, spec=facts.spec)
-    load_run(model, runs / name)
-    model.save_to_preset(draft := runs / name / "preset", int8=True)
-    model, scores = kzoo.from_preset(draft), []
+    facts, draft, scores = FACTS[name], runs / name / "preset", []
+    model = kzoo.from_preset(draft)
     for source, title in facts.tests.items():
         evaluation = evaluate_on(data, source, draft)
         mean, low, high = evaluation.summary[facts.spec.classes[0]]["dice"]

@@ -26,15 +26,12 @@ _LIMITS = (
 
 class Facts(NamedTuple):
     sets: tuple[str, ...]
-    expects: str
     provenance: Provenance
-    least_score: float = 0.75
 
 
 FACTS = {
     "unet_nuclei": Facts(
         ("dsb2018", "tnbc"),
-        "fluorescent or stained nuclei, from 6 to 150 pixels across",
         Provenance(
             description="Outlines and counts nuclei, also where they touch.",
             training_data=f"{_OPEN_SETS} {_ENCODER}",
@@ -44,8 +41,7 @@ FACTS = {
         ),
     ),
     "unet_nuclei_he": Facts(
-        ("dsb2018", "tnbc", "monuseg"),
-        "nuclei in an H&E section, from 6 to 150 pixels across",
+        ("monuseg", "dsb2018", "tnbc"),
         Provenance(
             description="Outlines and counts nuclei in H&E sections, also where they touch.",
             training_data=f"H&E images from MoNuSeg (Kumar et al.; CC BY-NC 4.0). {_OPEN_SETS} Nine of scikit-image's "
@@ -54,6 +50,5 @@ FACTS = {
             terms="Non-commercial: part of the data, and so the weights, are under CC BY-NC 4.0.",
             limits=_LIMITS,
         ),
-        least_score=0.6,
     ),
 }

@@ -75,11 +75,4 @@ def _trials(preset: str) -> dict[str, Recipe]:
     }
 
 
-# Starting weights for `kzoo train`, from all the data and from that which allows any use.
-_OPEN_SETS = ("isic", *_OPEN, "objects/usiigaci")
-_GENERAL = Recipe(ISIC, _OPEN_SETS, (), "SlimUNet", Schedule(3_000, 8e-4), Augmentation())
-STARTS = {
-    "open_start": _GENERAL,
-    "general_start": replace(_GENERAL, sets=(*_OPEN_SETS, "herlev", "drosophila", "lgg", "brats")),
-}
-RECIPES = PRESETS | GATES | STARTS | _trials(DROSOPHILA) | _trials(HERLEV) | _trials(ISIC)
+RECIPES = PRESETS | GATES | _trials(DROSOPHILA) | _trials(HERLEV) | _trials(ISIC)

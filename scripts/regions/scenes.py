@@ -48,15 +48,11 @@ class Scenes:
 
 
 class _Pictures:
-    """Draws from each set equally often."""
-
     def __init__(self, cases: Sequence[Case]) -> None:
-        sources = dict.fromkeys(case.source for case in cases)
-        self.sets = [[case for case in cases if case.source == source] for source in sources]
+        self.cases = list(cases)
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        cases = self.sets[rng.integers(len(self.sets))]
-        case = cases[rng.integers(len(cases))]
+        case = self.cases[rng.integers(len(self.cases))]
         return case.image, case.cover
 
 

@@ -34,19 +34,19 @@ def predicted(description, image):
         return core.predict(model=description, inputs=inputs).members["probability"].data.values[0]
 
 
-def test_a_region_preset_passes_the_model_test_and_agrees_with_kzoo_at_any_size_and_depth(tmp_path):
+def test_a_region_preset_passes_the_model_test_and_agrees_with_kzoo_at_any_size(tmp_path):
     description = exported("unet_cbam_mlp_isic", tmp_path / "a.bioimageio.zip")
     assert description.license == "CC0-1.0" and description.cite[0].doi.startswith("10.1016/")
     texture = data.gravel()[:300, :410, None] / 255
     image = np.uint8(np.where(disc((300, 410), radius=90)[..., None], (60, 35, 25) + 90 * texture, (225, 180, 160)))
     ours = kzoo.segment(image, "unet_cbam_mlp_isic").mask
-    assert ours.any() and dice(predicted(description, 16.0 * image)[0] > 0.5, ours) > 0.95
+    assert ours.any() and dice(predicted(description, image)[0] > 0.5, ours) > 0.95
 
 
 def test_a_nuclei_preset_passes_the_model_test_and_says_what_it_leaves(tmp_path):
     description = exported("unet_nuclei", path := tmp_path / "a.bioimageio.zip")
     image = data.immunohistochemistry()[256:, 256:]
-    inside, depth = predicted(description, image)
+    inside, depth = predicted(description, 16.0 * image)  # as from a 12-bit camera
     ours = kzoo.segment(image, "unet_nuclei", diameter=24).mask
     assert (inside[ours > 0] > 0.5).mean() > 0.8 > 0.1 > (depth[ours == 0] > 0.6).mean()
     assert "Split objects that touch" in zipfile.ZipFile(path).read("README.md").decode()

@@ -193,7 +193,7 @@ def cluster(bench: Bench) -> Iterator[Row]:
 def training(bench: Bench) -> Iterator[Row]:
     """Test Dice after `kzoo train`, against the peer U-Net's after twice that CPU time."""
     for task in bench.tasks:
-        used = cpu_seconds(*KZOO, "train", task / "train", "--out", bench.scratch / task.name, "--minutes", 2.5)
+        used = cpu_seconds(*KZOO, "train", task / "train", "--out", bench.scratch / task.name, "--minutes", 2)
         dice = float(
             np.nanmean([case["dice"] for case in kzoo.evaluate(task / "test", bench.scratch / task.name).cases])
         )

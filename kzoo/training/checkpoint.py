@@ -33,7 +33,7 @@ class Checkpoint(keras.callbacks.Callback):
         self.path, self.weights, self.writes = path, segmenter.named_weights(), writes
         self.settings = json.loads(json.dumps(settings))
         # One hard case can swing a few cases' score by this much, and an early epoch would win by luck.
-        self.margin = min(0.25 / max(held_out, 1), 0.05)
+        self.margin = min(0.6 / max(held_out, 1), 0.2)
         self.history: list[dict[str, float]] = []
         self.best: dict[str, np.ndarray] = {}
 

@@ -11,6 +11,7 @@ from kzoo.data.batches import TrainingBatches
 from kzoo.data.object_masks import TILE
 from kzoo.data.samples import LabelledFolder
 from kzoo.data.survey import Measured
+from kzoo.io.reading import is_grey
 from kzoo.training.recipe import Recipe
 
 # The spec's fields that say how images go through.
@@ -72,7 +73,9 @@ def with_batches(
     }
     recipe = recipe.filled(chosen | {"live_share": _LIVE_SHARE if is_short else 1.0})
     sampling: Any = {name: getattr(recipe, name) for name in (*chosen, "augment", "seed")}
-    return recipe, TrainingBatches(data, **sampling, is_mild=is_short)
+    # A few small objects in colour pictures are soon learnt by heart, so they need all the variation even then.
+    is_mild = is_short and not (is_rare and not is_grey(with_object[0].read()[0]))
+    return recipe, TrainingBatches(data, **sampling, is_mild=is_mild)
 
 
 def as_begun(recipe: Recipe, earlier: Mapping[str, Any]) -> Recipe:

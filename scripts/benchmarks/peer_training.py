@@ -1,9 +1,7 @@
 """Trains segmentation_models.pytorch's U-Net in a usual mixed-precision loop, on kzoo's data and augmentation."""
 
-import sys
 import time
 from collections.abc import Callable
-from types import ModuleType
 
 import cv2
 import numpy as np
@@ -15,8 +13,6 @@ from kzoo.core.spec import ImageSpec
 from kzoo.engine.compiled_graph import low_precisions
 from kzoo.inference import Network
 
-if not torch.version.cuda:  # PyPI's torchvision registers operators that the CPU build of torch lacks
-    sys.modules.setdefault("torchvision._meta_registrations", ModuleType("unused"))
 cv2.setNumThreads(0)  # PyTorch forks a worker for each core, and OpenCV's own threads do not survive that
 
 

@@ -1,8 +1,10 @@
 """The peers' side of each comparison, at their fastest settings. It runs in their environment."""
 
 import json
+import sys
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from benchmarks import inputs
 from benchmarks.timing import seconds
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+if not torch.version.cuda:  # PyPI's torchvision registers operators that the CPU build of torch lacks
+    sys.modules.setdefault("torchvision._meta_registrations", ModuleType("unused"))
 
 
 def has_gpu() -> bool:

@@ -122,10 +122,10 @@ def test_the_best_epoch_is_kept_rather_than_the_last(folder, bright_preset, tmp_
     assert model.get_layer("down0_1").get_weights()[0].sum() == 1 and model.get_layer("down0_1").trainable
 
 
-@pytest.mark.parametrize(("held_out", "kept"), [(1, 3), (6, 3), (100, 1)])
+@pytest.mark.parametrize(("held_out", "kept"), [(1, 4), (4, 4), (20, 3), (100, 1)])
 def test_an_early_epoch_must_lead_by_more_than_its_few_cases_can_swing(held_out, kept, tmp_path):
     checkpoint = Checkpoint(tmp_path / "unused", brightness_model(), {}, held_out, writes=False)
-    for epoch, score in enumerate((0.9, 0.7, 0.88, 0.8)):
+    for epoch, score in enumerate((0.9, 0.7, 0.88, 0.8, 0.6)):
         checkpoint.on_epoch_end(epoch, {"loss": 1, "val_dice": score})
     assert checkpoint.best_epoch["epoch"] == kept
 

@@ -21,7 +21,8 @@ from PIL import Image
 from skimage import measure
 
 import kzoo
-from kzoo.engine.compiled_graph import CompiledGraph, low_precisions
+from kzoo.engine.compiled_graph import CompiledGraph, import_openvino, low_precisions
+from kzoo.engine.int8 import measure_ranges
 from kzoo.evaluation import surface_distances
 from kzoo.hub.catalogue import describe
 
@@ -84,8 +85,9 @@ def distances(bench: Bench) -> Iterator[Row]:
 def compiled(bench: Bench) -> Iterator[Row]:
     """An image through OpenVINO, against the peer U-Net there, which runs in int8 too."""
     bench.peer("export", str(bench.scratch / "peer.onnx"))
-    peer = CompiledGraph((bench.scratch / "peer.onnx").read_bytes, bench.scratch, "peer", low_precisions())
-    batch = inputs.images(8).astype(np.uint8)
+    graph, batch = (bench.scratch / "peer.onnx").read_bytes(), inputs.images(8).astype(np.uint8)
+    ranges = measure_ranges(graph, batch, import_openvino().Core())
+    peer = CompiledGraph(lambda: graph, bench.scratch, "peer", low_precisions(), ranges)
     for name in REGION_PRESETS:
         calls = {"ours": partial(kzoo.load_engine(name).run, batch), "peer": partial(peer.run, batch)}
         yield Row(name, *(time / len(batch) for time in seconds_in_turn(calls, 6).values()))

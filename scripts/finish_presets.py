@@ -1,6 +1,7 @@
 """Adds to built-in presets what is measured from their weights. Run it whenever those change.
 
-That is the summary of the training data, which tells unfamiliar inputs, and the precisions in which the scores hold.
+That is the summary of the training data, which tells unfamiliar inputs, the layers' ranges, and the precisions in
+which the scores hold.
 It needs an x86 processor with bfloat16. It prints how many test images of each set are then taken for unfamiliar.
 """
 
@@ -16,9 +17,11 @@ from preset_facts import FACTS, evaluate_on
 import kzoo
 from kzoo.core.atomic import write_text
 from kzoo.core.spec import LowPrecision
+from kzoo.data.batches import read_tile, tiles_of
 from kzoo.data.samples import load_folder
 from kzoo.engine.compiled import Engine
-from kzoo.engine.compiled_graph import low_precisions
+from kzoo.engine.compiled_graph import import_openvino, low_precisions
+from kzoo.engine.int8 import measure_ranges
 from kzoo.hub.card import model_card
 from kzoo.hub.catalogue import BUILT_IN, open_preset
 from kzoo.hub.preset import CARD, METADATA, Preset
@@ -30,7 +33,7 @@ SETS = {name: facts.sets for name, facts in FACTS.items()} | {
 }
 OTHER_SETS = ("objects/usiigaci", "tasks/drive", "tasks/wbc", "tasks/acdc", "tasks/fuseg")
 MOST_LOSS = 0.002  # of the main score
-MOST_TILES, MOST_OTHERS = 1536, 20
+MOST_TILES, MOST_RANGED, MOST_OTHERS = 1536, 100, 20
 
 
 def changed(preset: Preset, **changes: Any) -> Preset:
@@ -52,11 +55,13 @@ def holding_precisions(preset: Preset, data: Path, sets: list[str]) -> tuple[Low
 
 
 def finish(name: str, data: Path) -> None:
-    preset = changed(open_preset(name), features=None)
-    preset = changed(preset, holds_in=holding_precisions(preset, data, SETS[name]))
-    samples = []
+    preset, samples = changed(open_preset(name), features=None, holds_in=()), []
     for one in SETS[name]:
         samples += load_folder(kzoo.data.find_pairs(data / one / "train"), preset.config.spec).train
+    tiles = tiles_of(samples, size := preset.config.spec.size)
+    images = (read_tile(tile, size)[0] for tile in tiles[:: -(-len(tiles) // MOST_RANGED)])
+    preset = changed(preset, ranges=measure_ranges(Engine(preset).onnx_graph(), images, import_openvino().Core()))
+    preset = changed(preset, holds_in=holding_precisions(preset, data, SETS[name]))
     provenance = changed(preset, features=summary_of(Engine(preset), samples, MOST_TILES)).provenance
     write_text(BUILT_IN / name / METADATA, provenance.model_dump_json(indent=1) + "\n")
     write_text(BUILT_IN / name / CARD, model_card(preset.config, provenance))

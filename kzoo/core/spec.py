@@ -156,6 +156,7 @@ class Provenance(Record):
         public_cases: Identifiers of the public cases in the training data, which `evaluate` leaves out.
         public_images: Fingerprints of public training images that have no unique name.
         holds_in: The lower precisions in which the scores were found to hold, which the compiled engine may then use.
+        ranges: For 8-bit integers, the least and the largest value that each wide convolution takes in training images.
         features: What tells an unfamiliar input. It holds no image.
     """
 
@@ -170,12 +171,13 @@ class Provenance(Record):
     public_cases: tuple[str, ...] = ()
     public_images: tuple[str, ...] = ()
     holds_in: tuple[LowPrecision, ...] = ()
+    ranges: Annotated[dict[str, tuple[float, float]], Field(repr=False)] = {}
     features: FeatureSummary | None = None
 
     def fine_tuned(self) -> "Provenance":
         """What still holds once the weights change: the base, its terms and its cases, not its scores."""
         if self.name is None:
-            return self.model_copy(update={"scores": (), "holds_in": (), "features": None})
+            return self.model_copy(update={"scores": (), "holds_in": (), "ranges": {}, "features": None})
         return Provenance(
             base=self.name,
             description=f"Fine-tuned with kzoo from {self.name}.",

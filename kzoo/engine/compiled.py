@@ -38,8 +38,8 @@ class Engine(Network):
         self._preset, config = preset, preset.config
         key = cache_key(code_key(), network_of(config))
         folder = cache_folder() / "engines" / key
-        onnx_graph = partial(_onnx_graph, preset, folder / "model.onnx", key)
-        self._graph = CompiledGraph(onnx_graph, folder, key + config.weights_sha256, preset.provenance.holds_in)
+        self.onnx_graph, about = partial(_onnx_graph, preset, folder / "model.onnx", key), preset.provenance
+        self._graph = CompiledGraph(self.onnx_graph, folder, key + config.weights_sha256, about.holds_in, about.ranges)
 
     @property
     def spec(self) -> ImageSpec:

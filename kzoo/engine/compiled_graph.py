@@ -3,7 +3,7 @@
 import queue
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -28,11 +28,18 @@ class CompiledGraph:
         folder: Where the compiled copy is kept.
         key: What the graph was made from. A copy made from anything else is not used.
         allowed: The precisions that may stand in for float32. The fastest that the processor has is taken.
+        ranges: For 8-bit integers; see `kzoo.engine.int8`.
     """
 
     def __init__(
-        self, onnx_graph: Callable[[], bytes], folder: Path, key: str, allowed: Sequence[LowPrecision] = ()
+        self,
+        onnx_graph: Callable[[], bytes],
+        folder: Path,
+        key: str,
+        allowed: Sequence[LowPrecision] = (),
+        ranges: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
+        self._ranges = ranges or {}
         self._compiled = self._load(onnx_graph, folder, key, allowed)
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         # The first time that OpenVINO shows a tensor to NumPy, it lets go of the GIL while it holds a C++ lock.
@@ -65,7 +72,7 @@ class CompiledGraph:
         bfloat16 = self.precision == "bfloat16"  # left alone, OpenVINO would also take float16 on Arm
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32"}
         processor = [core.get_property("CPU", name) for name in _CPU_PROPERTIES]
-        key = cache_key(key, openvino.get_version(), processor, settings, self.precision)
+        key = cache_key(key, openvino.get_version(), processor, settings, self.precision, self._ranges)
         path = folder / f"{key}.blob"  # so that different machines can share a cache
         if blob := read_sealed(path, key):
             # OpenVINO uses this memory without a copy, so it must last as long as the graph.
@@ -78,7 +85,7 @@ class CompiledGraph:
         if self.precision in _KERNEL_BITS:
             from kzoo.engine.int8 import in_int8  # onnx is slow to import
 
-            graph = in_int8(graph, core, _KERNEL_BITS[self.precision])
+            graph = in_int8(graph, self._ranges, _KERNEL_BITS[self.precision])
         compiled = core.compile_model(core.read_model(graph), "CPU", settings)
         write_sealed(path, key, compiled.export_model().getvalue())
         return compiled

@@ -42,11 +42,16 @@ def with_weights(template: bytes, weights: Mapping[str, np.ndarray], source: Pat
     known = {one.name: weights[name] for name, one in inputs.items()}
     known |= {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     opsets, nodes = {opset.domain: opset.version for opset in model.opset_import}, []
+    kernels = {one.name: name for name, one in inputs.items() if weights[name].ndim == 4}
     for node in graph.node:
+        kernel = next((kernels[name] for name in node.input if name in kernels), None)
         if known.keys() >= set(node.input):
             values = ReferenceEvaluator(node, opsets).run(None, {name: known[name] for name in node.input})
             known.update(zip(node.output, values, strict=True))
+            kernels.update(dict.fromkeys(node.output, kernel) if kernel else {})
         else:
+            if kernel and node.op_type == "Conv":  # a name that every conversion gives it, for `Provenance.ranges`
+                node.name = kernel
             nodes.append(node)
     used = dict.fromkeys(name for node in nodes for name in node.input if name in known)
     constants = [onnx.numpy_helper.from_array(np.asarray(known[name]), name) for name in used]

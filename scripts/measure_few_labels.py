@@ -23,7 +23,8 @@ def strokes_in(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         depth = cv2.distanceTransform(np.pad(mask == label, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
         middle, angle = np.array(cv2.minMaxLoc(depth)[3]), rng.uniform(0, np.pi)
         reach = max(mask.shape) * np.array([np.cos(angle), np.sin(angle)])
-        line = cv2.line(np.zeros_like(mask), *(np.int32(middle + side * reach).tolist() for side in (-1, 1)), 1, 2)
+        start, end = np.array([middle - reach, middle + reach]).astype(int).tolist()
+        line = cv2.line(np.zeros_like(mask), start, end, 1, 2)
         painted[(line > 0) & (depth >= 2)] = label + 1
     return painted
 

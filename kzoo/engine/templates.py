@@ -46,7 +46,7 @@ def with_weights(template: bytes, weights: Mapping[str, np.ndarray], source: Pat
     for node in graph.node:
         kernel = next((kernels[name] for name in node.input if name in kernels), None)
         if known.keys() >= set(node.input):
-            values = ReferenceEvaluator(node, opsets).run(None, {name: known[name] for name in node.input})
+            values: Any = ReferenceEvaluator(node, opsets).run(None, {name: known[name] for name in node.input})
             known.update(zip(node.output, values, strict=True))
             kernels.update(dict.fromkeys(node.output, kernel) if kernel else {})
         else:

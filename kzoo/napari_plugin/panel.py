@@ -9,6 +9,7 @@ from typing import Any
 import napari
 import numpy as np
 from magicgui import widgets
+from magicgui.types import FileDialogMode
 from napari.layers import Image, Labels
 from napari.qt import create_worker
 from qtpy.QtCore import QProcess
@@ -17,6 +18,7 @@ import kzoo
 from kzoo.napari_plugin.examples import next_model, save_example
 
 _SOURCE = "kzoo_image"  # in a Labels layer's metadata, the image layer that it was made from
+_FOLDER = FileDialogMode.EXISTING_DIRECTORY
 _PLACING = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
@@ -25,12 +27,12 @@ class Panel(widgets.Container):
 
     def __init__(self, viewer: napari.Viewer) -> None:
         self._viewer, self._training = viewer, QProcess()
-        self.image = widgets.create_widget(annotation=Image, label="Image")
+        self.image: Any = widgets.create_widget(annotation=Image, label="Image")
         self.preset = widgets.ComboBox(choices=kzoo.list_presets(), value="unet_nuclei", label="Preset")
-        self.own_preset = widgets.FileEdit(mode="d", label="Or your model", nullable=True)
+        self.own_preset = widgets.FileEdit(mode=_FOLDER, label="Or your model", nullable=True)
         self.outline = widgets.PushButton(text="Outline")
-        self.corrected = widgets.create_widget(annotation=Labels, label="Labels")
-        self.folder = widgets.FileEdit(mode="d", value=Path.home() / "kzoo_examples", label="Training folder")
+        self.corrected: Any = widgets.create_widget(annotation=Labels, label="Labels")
+        self.folder: Any = widgets.FileEdit(mode=_FOLDER, value=Path.home() / "kzoo_examples", label="Training folder")
         self.save = widgets.PushButton(text="Save for training")
         self.minutes = widgets.FloatSpinBox(value=5, min=0.1, max=1440, label="Minutes")
         self.fine_tune = widgets.PushButton(text="Fine-tune")

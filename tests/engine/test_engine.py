@@ -17,6 +17,7 @@ from kzoo.engine import compiled as engine_module
 from kzoo.engine import templates
 from kzoo.engine.compiled import Engine
 from kzoo.engine.compiled_graph import import_openvino, low_precisions
+from kzoo.engine.int8 import measure_ranges
 from kzoo.engine.opening import network_for
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.weights import read_weights
@@ -230,3 +231,12 @@ def test_auto_takes_keras_only_if_the_backend_sees_the_gpu(conversions, bright_p
     assert network_for(preset) == "keras"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     assert isinstance(network_for(preset), Engine)
+
+
+def test_each_presets_ranges_are_those_of_its_wide_convolutions():
+    for name in kzoo.list_presets():
+        preset = open_preset(name)
+        template = templates.ready_template(preset.config).read_bytes()
+        graph = templates.with_weights(template, read_weights(preset.weights), preset.weights)
+        blank = np.zeros((1, preset.config.spec.size, preset.config.spec.size, 3))
+        assert measure_ranges(graph, blank, import_openvino().Core()).keys() == preset.provenance.ranges.keys()

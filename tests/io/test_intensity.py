@@ -86,3 +86,11 @@ def test_a_deep_stack_is_scaled_as_a_whole(rng):
     volume[0] //= 2
     brightest = Intensity.of(read_scan(volume)).apply(volume).max((1, 2, 3))
     assert 100 < brightest[0] < 135 and brightest[1] == 255
+
+
+def test_stretch_prepares_a_picture_and_its_deep_copy_alike_and_keeps_their_hue(rng):
+    image = np.uint8(picture(disc())[..., None] * [0.7, 0.5, 0.3] + rng.uniform(20, 30, (64, 64, 3)))
+    spec = ImageSpec(scaling="stretch")
+    shallow, deep = seen(image, spec), seen(257 * image.astype(np.uint16), spec)
+    assert np.abs(shallow.astype(int) - deep).max() <= 1
+    assert shallow[..., 0].max() == 255 and shallow[..., 2].max() < 140

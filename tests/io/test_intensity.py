@@ -90,7 +90,7 @@ def test_a_deep_stack_is_scaled_as_a_whole(rng):
 
 def test_stretch_prepares_a_picture_and_its_deep_copy_alike_and_keeps_their_hue(rng):
     image = np.uint8(picture(disc())[..., None] * [0.7, 0.5, 0.3] + rng.uniform(20, 30, (64, 64, 3)))
-    spec = ImageSpec(scaling="stretch")
-    shallow, deep = seen(image, spec), seen(257 * image.astype(np.uint16), spec)
+    scans = map(read_scan, (image, 257 * image.astype(np.uint16)))
+    shallow, deep = (Intensity.of(scan, ImageSpec(scaling="stretch")).apply(scan.pixels) for scan in scans)
     assert np.abs(shallow.astype(int) - deep).max() <= 1
     assert shallow[..., 0].max() == 255 and shallow[..., 2].max() < 140

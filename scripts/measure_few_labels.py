@@ -53,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", type=Path, help="holds train and test, with colour pictures and masks of 0, 1, 2...")
     parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
-    parser.add_argument("--minutes", type=float, default=2)
+    parser.add_argument("--minutes", type=float, default=1.5)
     options = parser.parse_args()
     for trial in options.only:
         with TemporaryDirectory() as scratch:

@@ -31,7 +31,7 @@ def geometry_for(measured: Sequence[Measured], may_tile: bool = True) -> dict[st
     sides = np.array([(one.height, one.width) for one in measured])
     longest = float(np.median(sides.max(1)))
     thickness, is_same_in_pixels = _thinnest(measured)
-    zoom = min(_THICKNESS / thickness if thickness else 256 / longest, _MOST_ZOOM)
+    zoom = min(_THICKNESS / thickness if thickness else min(256 / longest, 1), _MOST_ZOOM)
     side = max(zoom * longest, min(_LEAST_SIZE, _MOST_ZOOM * longest))
     if may_tile and (side > _LARGEST_SIZE or is_same_in_pixels):
         return {"tiled": True, "size": TILE, "zoom": max(round(16 * side / longest), 1) / 16}
@@ -74,8 +74,8 @@ def with_batches(
     recipe = recipe.filled(chosen | {"live_share": _LIVE_SHARE if is_short else 1.0})
     sampling: Any = {name: getattr(recipe, name) for name in (*chosen, "augment", "seed")}
     # A few small objects in colour pictures are soon learnt by heart, so they need all the variation even then.
-    is_mild = is_short and not (is_rare and not is_grey(with_object[0].read()[0]))
-    return recipe, TrainingBatches(data, **sampling, is_mild=is_mild)
+    is_soon_learnt = is_rare and not data.is_part_labelled and not is_grey(with_object[0].read()[0])
+    return recipe, TrainingBatches(data, **sampling, is_mild=is_short and not is_soon_learnt)
 
 
 def as_begun(recipe: Recipe, earlier: Mapping[str, Any]) -> Recipe:

@@ -6,6 +6,7 @@ import pytest
 
 import kzoo
 from kzoo import ImageSpec
+from kzoo.data import Augmentation
 from kzoo.data.samples import load_folder
 from kzoo.data.survey import survey
 from kzoo.training import Recipe
@@ -64,3 +65,17 @@ def test_one_image_trains_with_the_plan_printed_saved_and_overridden(tmp_path, c
         "mm",
         (40, 70),
     )
+
+
+def test_strokes_do_not_enlarge_an_image(tmp_path):
+    pairs_of(tmp_path, [vessel(160, 1)] * 2)
+    pairs = kzoo.data.find_pairs(tmp_path, sparse=True)
+    assert geometry_for(survey(pairs, ImageSpec(), None, None))["size"] == 160
+
+
+@pytest.mark.parametrize(("tint", "expected"), [((1, 1, 1), Augmentation.mild()), ((1, 0.6, 0.5), Augmentation())])
+def test_a_short_run_varies_only_colour_pictures_of_rare_objects_fully(tint, expected, tmp_path):
+    pairs = pairs_of(tmp_path, [mask := disc((400, 400), radius=9)])
+    save(tmp_path / "0.png", np.uint8(picture(mask)[..., None] * tint))
+    data = load_folder(pairs, ImageSpec(size=400))
+    assert with_batches(Recipe(), data, may_crop=True, is_short=True)[1].augment == expected

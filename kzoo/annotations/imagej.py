@@ -15,7 +15,7 @@ from kzoo.annotations.drawing import Drawing, Plane, Shape, classes_from_titles,
 _MOVE, _CLOSE = 0, 4  # a composite's other segments, 1 to 3, are Bézier curves of that degree
 _POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 # The ROI Manager names a ROI `slice-y-x` or `y-x`. kzoo may put the first two before its own `class 7 part 2`.
-_SLICE = re.compile(r"([0-9]{4,})-[0-9]{4,}-(?=[0-9]{4}|.*[^0-9-])")
+_SLICE = re.compile(r"([0-9]{4,6})-[0-9]{4,6}-(?=[0-9]{4}|.*[^0-9-])")  # with more digits it is a UUID
 _PART = re.compile(r" part [0-9]+$")
 _OWN_NUMBER = re.compile(r" ([1-9][0-9]*)$")
 # ImageJ counts a pixel whose centre lies on an edge only where that is the shape's right or lower one.

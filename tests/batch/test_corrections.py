@@ -133,3 +133,11 @@ def test_photographs_are_not_taken_for_masks(rng, tmp_path):
     save(tmp_path / "in" / "a.png", rng.integers(0, 255, (64, 64), np.uint8))
     with pytest.raises(InputError, match="layouts would work"):
         kzoo.measure(tmp_path / "in", tmp_path / "out")
+
+
+def test_a_roi_whose_random_name_starts_with_digits_is_on_no_slice(tmp_path):
+    (tmp_path / "in").mkdir()
+    roi = roifile.ImagejRoi.frompoints([[2, 2], [12, 2], [12, 9]], name="64346124-0872-11f2-a45a-02fc00000001")
+    roifile.roiwrite(tmp_path / "in" / "a_RoiSet.zip", [roi])
+    kzoo.measure(tmp_path / "in", tmp_path / "out")
+    assert [row["slice"] for row in table(tmp_path / "out")] == ["0"]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from bioimageio import core
 from bioimageio.spec import ValidationContext, load_model_description
+from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import kzoo
@@ -34,11 +35,12 @@ def predicted(description, image):
         return core.predict(model=description, inputs=inputs).members["probability"].data.values[0]
 
 
-def test_a_region_preset_passes_the_model_test_and_agrees_with_kzoo_at_any_size(tmp_path):
+def test_a_region_preset_passes_the_model_test_and_agrees_with_kzoo_at_any_size(tmp_path, rng):
     description = exported("unet_cbam_mlp_isic", tmp_path / "a.bioimageio.zip")
     assert description.license == "CC0-1.0" and description.cite[0].doi.startswith("10.1016/")
-    texture = data.gravel()[:300, :410, None] / 255
-    image = np.uint8(np.where(disc((300, 410), radius=90)[..., None], (60, 35, 25) + 90 * texture, (225, 180, 160)))
+    mottling = 1 + gaussian_filter(rng.normal(0, 3, (300, 410)), 4)
+    spot = gaussian_filter(1.0 * disc((300, 410), [140, 240], 80), 4) * mottling
+    image = np.uint8((np.array([215, 170, 160]) - spot[..., None] * [100, 105, 105]).clip(0, 255))
     ours = kzoo.segment(image, "unet_cbam_mlp_isic").mask
     assert ours.any() and dice(predicted(description, image)[0] > 0.5, ours) > 0.95
 

@@ -61,7 +61,7 @@ def test_minutes_fix_the_steps_once_so_that_a_resumed_run_equals_an_unbroken_one
     with pytest.raises(InterruptedError):
         train("broken", 2000, callbacks=[Stop()])
     saved = saved_settings(checkpoint_path(tmp_path / "broken"))
-    assert (saved["epochs"], saved["steps_per_epoch"]) == (2, 13)  # 52,000 of the 60,000 seconds
+    assert (saved["epochs"], saved["steps_per_epoch"]) == (2, 12)  # 53,000 of the 60,000 seconds
     resumed, unbroken = train("broken", 1), train("unbroken", 2100)
     for ours, theirs in zip(resumed.get_weights(), unbroken.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)

@@ -33,9 +33,12 @@ def on_cluster(slide: Path, out: Path, workers: int) -> Times:
     commands += [
         ["taskset", "-c", str(core), *dask, "worker", "--nthreads", "1", "--no-nanny", *common] for core in cores
     ]
+    quiet = os.environ | {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # it samples 100 times a second
     with ExitStack() as stack:
         for command in commands:
-            stack.callback(stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL)).terminate)
+            stack.callback(
+                stack.enter_context(subprocess.Popen(command, env=quiet, stderr=subprocess.DEVNULL)).terminate
+            )
         client = stack.enter_context(Client(scheduler_file=str(address)))
         client.wait_for_workers(workers)
         # Compiled and imported before the clock starts.

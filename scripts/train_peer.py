@@ -2,7 +2,7 @@
 
     python scripts/train_peer.py unet_cbam_mlp_isic DATA RUNS --steps 3000
 
-It writes `RUNS/peer_NAME.safetensors`, which `measure_presets.py --runs RUNS` scores.
+It writes `RUNS/peer_NAME.safetensors`. With `--validate` it prints the validation scores.
 """
 
 import json

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kzoo.core.cache import cache_key, code_key
-from kzoo.core.errors import PresetError, listing
 from kzoo.hub.preset import Config
+from kzoo.hub.weights import check_fit
 
 READY = Path(__file__).with_name("ready")
 WEIGHT_NAMES = "kzoo_weights"  # the metadata that names the inputs after the image
@@ -36,8 +36,7 @@ def with_weights(template: bytes, weights: Mapping[str, np.ndarray], source: Pat
     (names,) = (json.loads(entry.value) for entry in model.metadata_props if entry.key == WEIGHT_NAMES)
     inputs = dict(zip(names, graph.input[1:], strict=True))
     shapes = {name: tuple(side.dim_value for side in one.type.tensor_type.shape.dim) for name, one in inputs.items()}
-    if misfits := sorted({name for name, _ in shapes.items() ^ {(n, w.shape) for n, w in weights.items()}}):
-        raise PresetError(f"{source}: does not fit its network at {listing(misfits, 4)}")
+    check_fit(weights, shapes, source, "its network")
 
     known = {one.name: weights[name] for name, one in inputs.items()}
     known |= {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}

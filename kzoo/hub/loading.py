@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from kzoo.core.atomic import AnyPath
-from kzoo.core.errors import PresetError, listing
+from kzoo.core.errors import PresetError
 from kzoo.core.spec import ImageSpec, default_classes
 from kzoo.hub.backbone import build_backbone
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.own_images import recorded_images
 from kzoo.hub.preset import Preset
-from kzoo.hub.weights import read_weights
+from kzoo.hub.weights import check_fit, read_weights
 from kzoo.models import Segmenter
 from kzoo.models.imagenet import without_downloads
 from kzoo.models.registry import find_architecture
@@ -71,7 +71,6 @@ def _fill(model: Segmenter, preset: Preset, has_new_head: bool) -> None:
                 # Equal channels then give what a grey image gave before.
                 weights[name] = np.repeat(weights[name].sum(2, keepdims=True) / model.channels, model.channels, 2)
     shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
-    if misfits := sorted({name for name, _ in shapes.items() ^ {(n, w.shape) for n, w in weights.items()}}):
-        raise PresetError(f"{preset.weights}: does not fit {preset.config.architecture} at {listing(misfits, 4)}")
+    check_fit(weights, shapes, preset.weights, preset.config.architecture)
     for name, variable in variables.items():
         variable.assign(weights[name])

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from kzoo.core.errors import PresetError
+from kzoo.core.errors import PresetError, listing
 
 _LEAST_QUANTISED = 30_000  # smaller kernels cost little space and are the most sensitive
 
@@ -21,6 +21,14 @@ def encode_weights(weights: Mapping[str, np.ndarray], int8: bool) -> bytes:
             tensors[f"{name}.scale"], values = scale, np.rint(values / scale).astype(np.int8)
         tensors[name] = np.ascontiguousarray(values)
     return save(tensors)
+
+
+def check_fit(
+    weights: Mapping[str, np.ndarray], shapes: Mapping[str, tuple[int, ...]], path: Path, network: str
+) -> None:
+    """Refuses the weights from `path` unless they have exactly a network's names and shapes."""
+    if misfits := sorted({name for name, _ in shapes.items() ^ {(n, w.shape) for n, w in weights.items()}}):
+        raise PresetError(f"{path}: does not fit {network} at {listing(misfits, 4)}")
 
 
 def read_weights(path: Path) -> dict[str, np.ndarray]:

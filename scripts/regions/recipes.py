@@ -1,4 +1,4 @@
-"""How each region preset is trained, and the trials that it was chosen from."""
+"""The recipes for retraining each region preset, and short trials to choose between them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from long_run.loop import run
+from long_run.precision import training_policy
 from long_run.schedule import Schedule, parse_options
 from nuclei.facts import FACTS
 from nuclei.scenes import Scenes
@@ -67,7 +68,7 @@ def loss_of(images: Tensor, targets: Tensor, outputs: Sequence[Tensor]) -> Tenso
 def train(
     name: str, data: Path, runs: Path, validate: bool, minutes: float | None, batch_size: int, workers: int
 ) -> None:
-    recipe, model = RECIPES[name], kzoo.from_preset(runs / "start" / name, dtype="mixed_bfloat16")
+    recipe, model = RECIPES[name], kzoo.from_preset(runs / "start" / name, dtype=training_policy())
     training, validation = read_split(data / "objects", FACTS[name].sets)
     if not validate:
         training, validation = training + validation, []

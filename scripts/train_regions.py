@@ -2,7 +2,7 @@
 
     KERAS_BACKEND=jax python scripts/train_regions.py unet_cbam_mlp_isic DATA RUNS
 
-It writes the preset folder `RUNS/NAME/preset`. The recipes are sized for a GPU.
+It writes the preset folder `RUNS/NAME/preset`. `regions/recipes.py` lists the runs, and says in which order they go.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import keras
 from long_run.loop import run
+from long_run.precision import training_policy
 from long_run.schedule import parse_options
 from regions.recipes import RECIPES
 from regions.scenes import Scenes
@@ -23,7 +24,6 @@ from kzoo.losses import DiceCrossEntropy, GateLoss
 from kzoo.models.registry import find_architecture
 
 GATE_WEIGHT = 0.1
-DTYPE = "mixed_bfloat16"
 
 
 def train(
@@ -32,11 +32,11 @@ def train(
     recipe = RECIPES[name]
     scenes = Scenes(recipe, data, holds_out=validate)
     keras.utils.set_random_seed(recipe.seed)
-    if recipe.continues:
-        model = kzoo.from_preset(runs / "start" / recipe.preset, dtype=DTYPE)
-    else:
-        model = find_architecture(recipe.architecture)(**recipe.arguments, spec=scenes.spec, dtype=DTYPE)
-    teachers = [kzoo.from_preset(runs / recipe.teacher / "preset", dtype=DTYPE)] if recipe.teacher else []
+    dtype = training_policy()
+    model = find_architecture(recipe.architecture)(**recipe.arguments, spec=scenes.spec, dtype=dtype)
+    if recipe.start:  # its weights alone, since the scale may differ
+        model.set_weights(kzoo.from_preset(runs / recipe.start / "preset").get_weights())
+    teachers = [kzoo.from_preset(runs / recipe.teacher / "preset", dtype=dtype)] if recipe.teacher else []
     for teacher in teachers:
         teacher.trainable = False
     is_pooled = scenes.spec.volumetric

@@ -12,7 +12,7 @@ import numpy as np
 from kzoo.layers.base import Tensor
 from kzoo.models import Segmenter
 from kzoo.training.feeding import feed
-from kzoo.training.statistics import conv_norms
+from kzoo.training.statistics import FixedStatistics, conv_norms
 from long_run.muon import KernelMuon
 from long_run.progress import Progress
 from long_run.schedule import Schedule
@@ -42,7 +42,7 @@ def run(
         helpers: Frozen models that `loss_of` calls.
     """
     for layer in conv_norms(model):
-        layer.norm.momentum = 0.99  # the examples are so varied that the last ten batches' statistics would be noisy
+        layer.norm.momentum = 0.98  # the examples are so varied that the last ten batches' statistics would be noisy
     optimizer = (KernelMuon if schedule.muon else keras.optimizers.AdamW)(
         schedule.peak_rate, weight_decay=0.03, beta_2=0.99, global_clipnorm=2.0
     )
@@ -55,9 +55,10 @@ def run(
     if not steps:
         return
     pacer = _Pacer(schedule, progress, _STARTED + 60 * (minutes or math.inf))
+    callbacks = [pacer, FixedStatistics(model, from_epoch=(schedule.live_steps - progress.step) // _EPOCH)]
     with feed(batch_at, steps, outputs=1, processes=workers) as batches:
         trainer.fit(
-            batches, epochs=len(steps) // _EPOCH, steps_per_epoch=_EPOCH, shuffle=False, callbacks=[pacer], verbose=0
+            batches, epochs=len(steps) // _EPOCH, steps_per_epoch=_EPOCH, shuffle=False, callbacks=callbacks, verbose=0
         )
 
 

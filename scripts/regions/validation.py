@@ -24,5 +24,9 @@ def validate_on(network: Network, cases: Sequence[Case]) -> dict[str, float]:
     scores: dict[str, float] = {}
     for source, units in sums.items():
         dice = [shared / total for shared, total in units.values()]
-        scores |= {f"{source} Dice": float(np.mean(dice)), f"{source} worst": float(min(dice))}
+        scores |= {
+            f"{source} Dice": float(np.mean(dice)),
+            f"{source} median": float(np.median(dice)),
+            f"{source} worst": float(min(dice)),
+        }
     return scores

@@ -1,6 +1,6 @@
 """Trains a region preset, one of the three gated U-Nets, or a trial. Run it again to resume.
 
-    KERAS_BACKEND=jax python scripts/train_regions.py unet_cbam_mlp_isic DATA RUNS
+    TF_ENABLE_ONEDNN_OPTS=1 python scripts/train_regions.py unet_cbam_mlp_isic DATA RUNS
 
 It writes the preset folder `RUNS/NAME/preset`. `regions/recipes.py` lists the runs, and says in which order they go.
 """

@@ -64,7 +64,9 @@ class Prediction:
                 f"{MAX_ZOOMED_PIXELS:,} pixels. Segment it in parts, or save it as a pyramidal OME-TIFF."
             )
         if is_instances:  # not turned upright, since the way to an object's centre follows the stored axes
-            return joined([self._in_tiles(plane, intensity, zoom)[None] for plane in scan.pixels])
+            maps = joined([self._in_tiles(plane, intensity, zoom)[None] for plane in scan.pixels])
+            self._look_closer(scan.pixels, intensity, zoom)
+            return maps
         planes = scan.upright(scan.pixels)
         if self.spec.tiled:
             slices = (zoomed(self._in_tiles(plane, intensity, zoom), 1 / zoom, plane.shape[:2]) for plane in planes)
@@ -89,6 +91,18 @@ class Prediction:
         logits = self.run(np.stack([model_input(padded(view, size), self.spec) for view in views]))[0]
         sides = (-(-np.array(view.shape[:2]) * logits.shape[1] // size) for view in views)
         return [one[:height, :width] for one, (height, width) in zip(logits, sides, strict=True)]
+
+    def _look_closer(self, planes: np.ndarray, intensity: Intensity, zoom: float) -> None:
+        """Takes the features again if the image was shrunk to a corner of one tile, this time filling that tile.
+
+        From so far, a head or an embryo passes for one nucleus.
+        """
+        size = self.spec.size
+        filling = min(1, size / max(planes.shape[1:3]))
+        if zoom < filling / 2:
+            views = (zoomed(intensity.apply(plane), filling) for plane in planes[:: -(-len(planes) // BATCH_SIZE)])
+            self.features.clear()
+            self._run([model_input(padded(view, size), self.spec) for view in views])
 
     def _in_tiles(self, plane: np.ndarray, intensity: Intensity, zoom: float) -> np.ndarray:
         spec, side = self.spec, self.spec.size // self.stride

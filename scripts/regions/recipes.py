@@ -48,8 +48,7 @@ _PICTURES = Augmentation(
 IMAGENET_RATE = 2e-3  # timm's ResNet18 has large kernels, which a usual rate would hardly change
 
 
-def _cbam(preset: str, source: str, negatives: tuple[str, ...], steps: int) -> Recipe:
-    schedule = Schedule(steps, IMAGENET_RATE, muon=True)
+def _cbam(preset: str, source: str, negatives: tuple[str, ...], schedule: Schedule) -> Recipe:
     return Recipe(preset, (source,), negatives, "CBAMUNet", schedule, _PICTURES, {"scale": 0.5}, 0.2)
 
 
@@ -67,9 +66,11 @@ def _trials(start: str) -> dict[str, Recipe]:
 
 
 FIRST_STAGES = {
-    "herlev": _cbam(HERLEV, "herlev", (*_OPEN, "isic", "drosophila"), 3_000),
-    "isic": _cbam(ISIC, "isic", _OPEN, 4_000),
-    "drosophila": _cbam(DROSOPHILA, "drosophila", (*_OPEN, "isic", "herlev"), 2_000),
+    "herlev": _cbam(HERLEV, "herlev", (*_OPEN, "isic", "drosophila"), Schedule(3_000, IMAGENET_RATE, muon=True)),
+    "isic": _cbam(ISIC, "isic", _OPEN, Schedule(4_000, IMAGENET_RATE)),
+    "drosophila": _cbam(
+        DROSOPHILA, "drosophila", (*_OPEN, "isic", "herlev"), Schedule(2_000, IMAGENET_RATE, muon=True)
+    ),
 }
 _GLIOMA = Recipe(LGG, ("lgg", "brats"), (*_OPEN, "isic"), "ChanVeseAttentionUNet", Schedule(4_000, 3e-3, True), _SCANS)
 PRESETS = {

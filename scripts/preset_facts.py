@@ -11,6 +11,7 @@ from kzoo.evaluation import Evaluation, evaluate
 from kzoo.io import read_scan
 
 _NOT_STATED = "Terms not stated by the source"
+_NUCLEI = "fields of nuclei from the Data Science Bowl and TNBC (Naylor et al.; CC BY 4.0)"
 _ENCODER = "The encoder started from timm's ImageNet ResNet18 (Apache-2.0)."
 
 
@@ -85,10 +86,12 @@ FACTS = {
             description="Outlines the central Drosophila embryo in a micrograph, and leaves out its neighbours.",
             training_data="1,000 synthetic scenes made of stained embryos from the Berkeley Drosophila Genome "
             "Project, and 536 dark-field crops outlined by a Roboflow user (microfluidics-image-classification, "
-            '"embryos"). It is not the data of Lv et al.',
+            '"embryos"). It is not the data of Lv et al. '
+            f"It learnt to find nothing in photographs, ISIC 2017 lesions, Herlev cells, and {_NUCLEI}.",
             terms=f"The dark-field images are under CC BY 4.0. {_NOT_STATED} for the stained embryos. {_ENCODER}",
             limits=(
                 "It outlines one embryo. In a field of many, crop round each.",
+                "Where two embryos lie side by side near the middle, it can outline parts of both.",
                 "Its bright-field scenes are synthetic; the dark-field ones' species is inferred from their look.",
                 "The same embryos may recur in training and test photographs, so its score is optimistic.",
             ),
@@ -100,7 +103,8 @@ FACTS = {
         ImageSpec(scaling="stretch", expects="one Pap-stained cell, cropped closely", classes=("nucleus",)),
         Provenance(
             description="Outlines the nucleus of a single cervical cell in a Pap smear.",
-            training_data="640 cells from Herlev University Hospital (Jantzen, Norup, Dounias and Bjerregaard, 2005).",
+            training_data="640 cells from Herlev University Hospital (Jantzen, Norup, Dounias and Bjerregaard, 2005). "
+            f"It learnt to find nothing in photographs, ISIC 2017 lesions, Drosophila embryos, and {_NUCLEI}.",
             terms=f"{_NOT_STATED}. {_ENCODER}",
             limits=(
                 "It saw single cells from one hospital, not whole fields or slides.",
@@ -114,9 +118,10 @@ FACTS = {
         ImageSpec(scaling="stretch", expects="one skin lesion under a dermatoscope", classes=("lesion",)),
         Provenance(
             description="Outlines a skin lesion in a dermoscopy image.",
-            training_data="1,346 images of the ISIC 2017 training and validation sets (Codella et al.).",
+            training_data="1,346 images of the ISIC 2017 training and validation sets (Codella et al.). "
+            f"It learnt to find nothing in photographs and {_NUCLEI}.",
             license="cc0-1.0",
-            terms=f"The training data is under CC0. {_ENCODER}",
+            terms=f"The dermoscopy images are under CC0. {_ENCODER}",
             limits=(
                 "It saw dermoscopy alone, not ordinary photographs. It was not tested by skin tone.",
                 "It is least sure of faint lesions, whose reference outlines vary too.",

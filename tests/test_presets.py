@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from scipy import ndimage
+from skimage.data import astronaut
 
 import kzoo
 from kzoo.hub.catalogue import BUILT_IN, describe
@@ -18,15 +19,27 @@ every_preset = pytest.mark.parametrize(
 STORED = ROOT / "tests" / "saved" / "probabilities.json"
 
 
+def drawn_object(name):
+    """What a preset looks for: a bright spot in a head, a brown one on skin, a nucleus in its cell, or an embryo."""
+    mottling = 1 + ndimage.gaussian_filter(np.random.default_rng(1).normal(0, 2, (256, 256)), 3)
+
+    def spot(inside):
+        return (ndimage.gaussian_filter(np.float64(inside), 3) * mottling)[..., None]
+
+    body, (y, x) = disc((256, 256), [128, 128], 95)[..., None], np.ogrid[:256, :256]
+    small, large = (spot(disc((256, 256), [120, 150], radius)) for radius in (28, 60))
+    image = {
+        "lgg": 60 * (body + small),
+        "isic": [215, 170, 160] - large * [100, 105, 105],
+        "herlev": [235, 235, 240] - body * [70, 45, 30] - small * [80, 110, 70],
+        "drosophila": spot(np.hypot((y - 128) / 40, (x - 128) / 90) < 1) * [150, 170, 175] + 8,
+    }[name.rpartition("_")[2]]
+    return np.float32((image + np.random.default_rng(0).normal(0, 3, (256, 256, 3))).clip(0, 255))
+
+
 def sampled_probabilities(name):
-    """Along a row that crosses a drawn object: a bright spot in a head, or a brown one on pink."""
-    is_mri = "lgg" in name
-    head, spot = disc((256, 256), [128, 128], 95), disc((256, 256), [120, 150], 28 if is_mri else 60)
-    mottling = 1 + ndimage.gaussian_filter(np.random.default_rng(1).normal(0, 2, spot.shape), 3)
-    spot = (ndimage.gaussian_filter(np.float64(spot), 3) * mottling)[..., None]
-    image = 60 * (head[..., None] + spot) if is_mri else np.array([215, 170, 160]) - spot * [100, 105, 105]
-    image = image + np.random.default_rng(0).normal(0, 3, (256, 256, 3))
-    return kzoo.from_preset(name).predict_on_batch(np.float32(image.clip(0, 255))[None])[0, 120, ::2, 0]
+    """Along a row that crosses the object."""
+    return kzoo.from_preset(name).predict_on_batch(drawn_object(name)[None])[0, 120, ::2, 0]
 
 
 @pytest.mark.backend
@@ -43,6 +56,21 @@ def test_a_blank_slide_gives_no_contour(name, rng):
     for colour in ((0, 0, 0), (255, 255, 255), (128, 128, 128), (220, 190, 210), (210, 160, 140)):
         for noise in (0, 4):
             assert not engine.segment(np.uint8((colour + rng.normal(0, noise, (200, 300, 3))).clip(0, 255))).contours
+
+
+@pytest.mark.parametrize("name", [name for name in kzoo.list_presets() if "cbam" in name])
+def test_a_picture_and_its_deep_copy_give_the_same_mask(name):
+    engine, image = kzoo.load_engine(name), np.uint8(0.8 * drawn_object(name))
+    mask = engine.segment(image).mask
+    assert mask.any()
+    for copy in (4 * np.uint16(image), 257 * np.uint16(image), np.float32(image) / 255):
+        np.testing.assert_array_equal(engine.segment(copy).mask, mask)
+
+
+@every_preset
+def test_a_photograph_of_a_person_is_unfamiliar_and_next_to_empty(name):
+    result = kzoo.load_engine(name).segment(astronaut())
+    assert result.unfamiliar and result.mask.mean() < 0.005 and result.confidence < 0.1
 
 
 def test_presets_stay_small():

@@ -10,6 +10,7 @@ from kzoo.tasks import Outputs, Task
 _SIDE = 2048  # larger results are sampled
 _HAZE = 0.02  # a fainter probability over a wide background says nothing about the outline
 _EMPTY_SLICE, _EMPTY_PICTURE = 0.95, 0.5  # the chance that finding nothing is right
+_SLICE_BY_SLICE = 2  # a network that sees one slice at a time is this much more overconfident about a volume
 _HALF_TRUSTED, _STEEPNESS = 1.5, 8  # the novelty at which half of the confidence is left, and how fast it falls
 
 
@@ -51,7 +52,8 @@ def expected_dice(agreements: Sequence[Agreement], novelty: float | None, are_sl
     """
     shared, total, slices, _ = np.sum(agreements, 0)
     if shared:
-        dice = min(shared / total, 1) ** max(one.overconfidence for one in agreements)
+        overconfidence = max(one.overconfidence for one in agreements) * (_SLICE_BY_SLICE if are_slices else 1)
+        dice = min(shared / total, 1) ** overconfidence
     else:  # it is right only if every slice is, and less likely so the nearer the model came to finding something
         dice = (_EMPTY_SLICE**slices if are_slices else _EMPTY_PICTURE) / (1 + total / 100)
     return float(dice / (1 + ((novelty or 0) / _HALF_TRUSTED) ** _STEEPNESS))

@@ -17,7 +17,7 @@ _TINY = np.float32(1e-6)
 class Regions(Task):
     """One head of logits: a sigmoid's for one class, and a softmax's for several."""
 
-    overconfidence = 4  # a Dice loss pushes probabilities towards 0 and 1
+    overconfidence = 2  # a Dice loss pushes probabilities towards 0 and 1
     scores = (*RATIOS, *DISTANCES)
     main_scores = ("dice", "precision", "sensitivity", "hausdorff95", "true_volume_ml", "volume_ml", "size_error")
 

@@ -1,4 +1,8 @@
-"""The recipes for retraining each region preset, and short trials to choose between them."""
+"""The runs that made each region preset, short trials, and the comparison of gates.
+
+A first stage and its trials are run with `--validate`. The preset's own run then goes on from it, on all cases.
+The Drosophila preset starts from its folder at commit fe640a7: copy that to `RUNS/drosophila_fe640a7/preset`.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -61,21 +65,22 @@ def _after(start: str, scale: float, steps: int, teacher: str | None = None) -> 
 
 
 def _trials(start: str) -> dict[str, Recipe]:
-    trials = {f"{start}_{scale}": _after(start, scale, 400) for scale in (0.5, 0.75, 1.0)}
+    trials = {f"{start}_{scale}": _after(start, scale, 400) for scale in (0.5, 1.0)}
     return trials | {f"{start}_taught": _after(start, 0.5, 400, teacher=f"{start}_1.0")}
 
 
 FIRST_STAGES = {
     "herlev": _cbam(HERLEV, "herlev", (*_OPEN, "isic", "drosophila"), Schedule(3_000, IMAGENET_RATE, muon=True)),
     "isic": _cbam(ISIC, "isic", _OPEN, Schedule(4_000, IMAGENET_RATE)),
-    "drosophila": _cbam(
-        DROSOPHILA, "drosophila", (*_OPEN, "isic", "herlev"), Schedule(2_000, IMAGENET_RATE, muon=True)
-    ),
 }
 _GLIOMA = Recipe(LGG, ("lgg", "brats"), (*_OPEN, "isic"), "ChanVeseAttentionUNet", Schedule(4_000, 3e-3, True), _SCANS)
 PRESETS = {
     LGG: replace(_GLIOMA, schedule=Schedule(17_000, 3e-3, muon=True), arguments={"steps": 2}),
-    DROSOPHILA: _after("drosophila", 0.75, 1_500),
+    DROSOPHILA: replace(
+        _cbam(DROSOPHILA, "drosophila", (*_OPEN, "isic", "herlev"), Schedule(2_200, IMAGENET_RATE / 2, muon=True)),
+        arguments={"scale": 0.75},
+        start="drosophila_fe640a7",
+    ),
     HERLEV: _after("herlev", 0.5, 2_000),
     ISIC: _after("isic", 0.5, 2_000),
 }
@@ -83,4 +88,4 @@ GATES = {
     name: replace(_GLIOMA, architecture=name, arguments=arguments)
     for name, arguments in (("UNet", {}), ("AttentionUNet", {}), ("ChanVeseAttentionUNet", {"steps": 2}))
 }
-RECIPES = FIRST_STAGES | PRESETS | GATES | _trials("drosophila") | _trials("herlev") | _trials("isic")
+RECIPES = FIRST_STAGES | PRESETS | GATES | _trials("herlev") | _trials("isic")

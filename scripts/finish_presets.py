@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 from nuclei.facts import FACTS as NUCLEI_FACTS
-from nuclei.scenes import Scenes
-from nuclei.split import read_split
 from preset_facts import FACTS, evaluate_on
 
 import kzoo
@@ -35,7 +33,7 @@ SETS = {name: facts.sets for name, facts in FACTS.items()} | {
 }
 OTHER_SETS = ("objects/usiigaci", "tasks/drive", "tasks/wbc", "tasks/acdc", "tasks/fuseg")
 MOST_LOSS = 0.002  # of the main score
-MOST_TILES, MOST_RANGED, MOST_OTHERS, VARIED = 1536, 100, 20, 800
+MOST_TILES, MOST_RANGED, MOST_OTHERS = 1536, 100, 20
 
 
 def changed(preset: Preset, **changes: Any) -> Preset:
@@ -56,15 +54,6 @@ def holding_precisions(preset: Preset, data: Path, sets: list[str]) -> tuple[Low
     return tuple(one for one in low_precisions() if (means[one] >= means["float32"] - MOST_LOSS).all())
 
 
-def varied_features(engine: Engine, name: str, data: Path) -> list[np.ndarray]:
-    """Those of a nuclei preset's augmented examples. Without them, it flags most nuclei from another experiment."""
-    if name not in NUCLEI_FACTS:
-        return []
-    training, validation = read_split(data / "objects", NUCLEI_FACTS[name].sets)
-    scenes, rng = Scenes(training + validation, engine.spec.size), np.random.default_rng(0)
-    return [engine.run(scenes.draw(rng)[0][None].astype(np.uint8))[-1] for _ in range(VARIED)]
-
-
 def finish(name: str, data: Path) -> None:
     preset, samples = changed(open_preset(name), features=None, holds_in=()), []
     for one in SETS[name]:
@@ -73,9 +62,7 @@ def finish(name: str, data: Path) -> None:
     images = (read_tile(tile, size)[0] for tile in tiles[:: -(-len(tiles) // MOST_RANGED)])
     preset = changed(preset, ranges=measure_ranges(Engine(preset).onnx_graph(), images, import_openvino().Core()))
     preset = changed(preset, holds_in=holding_precisions(preset, data, SETS[name]))
-    engine = Engine(preset)
-    summary = summary_of(engine, samples, MOST_TILES, varied_features(engine, name, data))
-    provenance = changed(preset, features=summary).provenance
+    provenance = changed(preset, features=summary_of(Engine(preset), samples, MOST_TILES)).provenance
     write_text(BUILT_IN / name / METADATA, provenance.model_dump_json(indent=1) + "\n")
     write_text(BUILT_IN / name / CARD, model_card(preset.config, provenance))
 

@@ -1,8 +1,8 @@
 """Trains a nuclei preset further, from the preset folder `RUNS/start/NAME`. Run it again to resume.
 
-    KERAS_BACKEND=jax python scripts/train_nuclei.py unet_nuclei DATA RUNS
+    TF_ENABLE_ONEDNN_OPTS=1 python scripts/train_nuclei.py unet_nuclei DATA RUNS
 
-It writes the preset folder `RUNS/NAME/preset`. The recipes are sized for a GPU.
+It writes the preset folder `RUNS/NAME/preset`. docs/nuclei.md names the commit whose recipes made the built-in ones.
 """
 
 import json
@@ -41,7 +41,7 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "unet_nuclei": Recipe(Schedule(30_000, 1.2e-3, muon=True)),
+    "unet_nuclei": Recipe(Schedule(3_250, 6e-4, muon=True)),
     "unet_nuclei_he": Recipe(Schedule(30_000, 1e-3, muon=True), sections=2.2),
 }
 

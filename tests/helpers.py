@@ -9,6 +9,7 @@ import numpy as np
 import pydicom
 from PIL import Image
 from pydicom.uid import MRImageStorage, generate_uid
+from scipy import ndimage
 
 ROOT = Path(__file__).parents[1]
 
@@ -107,3 +108,21 @@ def run_python(code, *arguments, **environment):
 def run_kzoo(*arguments, cwd=None, **environment):
     command = python_command("-m", "kzoo", *arguments, **environment)
     return subprocess.run(**command, cwd=cwd, capture_output=True, timeout=900)
+
+
+def drawn_object(name):
+    """What a preset looks for: a bright spot in a head, a brown one on skin, a nucleus in its cell, or an embryo."""
+    mottling = 1 + ndimage.gaussian_filter(np.random.default_rng(1).normal(0, 2, (256, 256)), 3)
+
+    def spot(inside):
+        return (ndimage.gaussian_filter(np.float64(inside), 3) * mottling)[..., None]
+
+    body, (y, x) = disc((256, 256), [128, 128], 95)[..., None], np.ogrid[:256, :256]
+    small, large = (spot(disc((256, 256), [120, 150], radius)) for radius in (28, 60))
+    image = {
+        "lgg": 60 * (body + small),
+        "isic": [215, 170, 160] - large * [100, 105, 105],
+        "herlev": [235, 235, 240] - body * [70, 45, 30] - small * [80, 110, 70],
+        "drosophila": spot(np.hypot((y - 128) / 40, (x - 128) / 90) < 1) * [150, 170, 175] + 8,
+    }[name.rpartition("_")[2]]
+    return np.float32((image + np.random.default_rng(0).normal(0, 3, (256, 256, 3))).clip(0, 255))

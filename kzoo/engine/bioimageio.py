@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
+import cv2
 import numpy as np
 
 from kzoo.core.atomic import AnyPath, replacing
@@ -20,6 +21,7 @@ from kzoo.tasks import task_of
 
 SUFFIX = ".bioimageio.zip"
 _PERCENTILES = {"min_percentile": 0.05, "max_percentile": 99.95}
+_DRAWINGS = 24
 _U_NET = {"text": "Ronneberger, Fischer and Brox (2015), U-Net", "url": "https://arxiv.org/abs/1505.04597"}
 _PAPERS = {
     "CBAMUNet": {
@@ -65,9 +67,9 @@ def _write_files(preset: Preset, name: str, folder: Path) -> dict[str, Any]:
 
     spec, provenance, graph = preset.config.spec, preset.provenance, convert(preset, "whole")
     (folder / "weights.onnx").write_bytes(graph)
-    image = _test_image(spec)
+    image, output = _test_tensors(spec, graph)
     np.save(folder / "test_input.npy", image)
-    np.save(folder / "test_output.npy", run_once(graph, image))
+    np.save(folder / "test_output.npy", output)
     duties = "\n".join(f"- {as_text(duty)}" for duty in _left_to_the_tool(spec))
     card = card_text(preset.config, provenance)
     (folder / "README.md").write_text(f"{card}\n## What this package leaves to your tool\n\n{duties}\n", "utf-8")
@@ -109,7 +111,9 @@ def _input(spec: ImageSpec) -> dict[str, Any]:
         {"id": "clip", "kwargs": {"min": 0.0, "max": 1.0}},
         {"id": "scale_linear", "kwargs": {"gain": 255.0}},
     ]
-    side = {"size": {"min": 4 * _halo(spec), "step": 16} if spec.tiled else {"min": 16, "step": 1}}
+    side: dict[str, Any] = {"size": {"min": 4 * _halo(spec), "step": 16} if spec.tiled else {"min": 16, "step": 1}}
+    # Whether a tool may split the image. Left out, it would claim that tiles give exactly the whole image's result.
+    side |= {"concatenable": spec.tiled}
     axes = _axes(spec.channels, {"y": side, "x": side})
     return {"id": "image", "axes": axes, "preprocessing": stretch if _is_stretched(spec) else []}
 
@@ -126,12 +130,28 @@ def _halo(spec: ImageSpec) -> int:
     return max(round(task_of(spec).tile_overlap(spec.size) / 2 / spec.zoom / 4), 1) * 4
 
 
-def _test_image(spec: ImageSpec) -> np.ndarray:
-    """Drawn, so that the package holds nobody's image. It spans 0..255, so that preprocessing leaves it as it is."""
+def _test_tensors(spec: ImageSpec, graph: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """The drawing to which the model answers most, and that answer. BioImage.IO refuses an answer of all zeros."""
     side = max(8 * _halo(spec), 128) if spec.tiled else 128
-    waves = np.cos(np.arange(side) / 8)
-    plane = (60 + 400 * np.outer(waves, waves)).clip(0, 255).round()
-    return np.tile(plane.astype(np.float32), (1, len(spec.channels), 1, 1))
+    images = _drawings(side, len(spec.channels))
+    outputs = run_once(graph, images)
+    best = outputs.std((2, 3)).sum(1).argmax()
+    return images[best][None], outputs[best][None]
+
+
+def _drawings(side: int, channels: int) -> np.ndarray:
+    """Mottled blobs in random colours, so that the package holds nobody's image."""
+    rng, (y, x) = np.random.default_rng(0), np.ogrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    images = []
+    for _ in range(_DRAWINGS):
+        height, width = rng.uniform(0.15, 0.7, 2)
+        blob = ((1 - np.hypot(y / height, x / width)) * 10).clip(0, 1)
+        mottling = 1 + 0.2 * cv2.resize(rng.normal(size=(side // 8, side // 8)), (side, side))
+        background, inside = rng.uniform(0, 1, (2, 1, 1, 1)) * rng.uniform(170, 300, (2, channels, 1, 1))
+        images.append(background + (inside - background) * blob * mottling)
+    drawn = np.array(images, np.float32).clip(0, 255).round()
+    drawn[..., 0, :], drawn[..., -1, :] = 0, 255  # so that preprocessing leaves them as they are
+    return drawn
 
 
 def _left_to_the_tool(spec: ImageSpec) -> list[str]:

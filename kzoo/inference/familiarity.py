@@ -56,22 +56,15 @@ def unfamiliar_warning(names: Sequence[str], spec: ImageSpec) -> str:
     )
 
 
-def summarise(features: np.ndarray, patients: Sequence[str], varied: Sequence[np.ndarray] = ()) -> FeatureSummary:
-    """The summary of the training data's `(slices or tiles, features)`, each of which belongs to a patient.
-
-    `varied` holds the features of augmented examples. They shape the Gaussian, but only real images set the limit.
-    """
-
-    def gaussian(real: np.ndarray) -> np.ndarray:
-        return _gaussian(np.vstack([real, *varied]))
-
+def summarise(features: np.ndarray, patients: Sequence[str]) -> FeatureSummary:
+    """The summary of the training data's `(slices or tiles, features)`, each of which belongs to a patient."""
     names, owners = np.unique(patients, return_inverse=True)
     folds = (owners if len(names) > 1 else np.arange(len(features))) % _FOLDS
-    rows = gaussian(features)
+    rows = _gaussian(features)
     # The least is the distance at which each feature is off by its own spread.
     usual = float(np.sqrt(features.shape[1]))
     if len(features) > 1:
-        held_out = [_distances(gaussian(features[folds != fold]), features[folds == fold]) for fold in set(folds)]
+        held_out = [_distances(_gaussian(features[folds != fold]), features[folds == fold]) for fold in set(folds)]
         usual = max(float(np.quantile(np.concatenate(held_out), _FAMILIAR_SHARE)), usual)
     limit = usual * (1 + 2 / len(names))  # a few patients show only a part of what is usual
     return FeatureSummary(

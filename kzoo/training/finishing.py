@@ -17,13 +17,8 @@ from kzoo.instances.matching import Overlaps
 _LEAST_SCORES = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8)
 
 
-def summary_of(
-    network: Network, samples: Sequence[Sample], most: int = 256, varied: Sequence[np.ndarray] = ()
-) -> FeatureSummary | None:
-    """The summary of up to `most` of the samples' tiles, or None for a network that gives no features.
-
-    For `varied`, see `summarise`.
-    """
+def summary_of(network: Network, samples: Sequence[Sample], most: int = 256) -> FeatureSummary | None:
+    """The summary of up to `most` of the samples' tiles, or None for a network that gives no features."""
     features, patients = [], []
     for sample, image, _, outputs in _run_on_tiles(network, samples, most):
         if outputs[-1].ndim != 1:
@@ -31,7 +26,7 @@ def summary_of(
         if shows_something(image[None])[0]:
             features.append(outputs[-1])
             patients.append(sample.patient)
-    return summarise(np.array(features), patients, varied) if features else None
+    return summarise(np.array(features), patients) if features else None
 
 
 def best_least_score(network: Network, samples: Sequence[Sample], most: int = 64) -> float:

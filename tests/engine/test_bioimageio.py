@@ -45,6 +45,12 @@ def test_a_region_preset_passes_the_model_test_and_agrees_with_kzoo_at_any_size(
     assert ours.any() and dice(predicted(description, image)[0] > 0.5, ours) > 0.95
 
 
+def test_a_preset_that_finds_nothing_in_most_drawings_has_an_object_in_its_test_tensor(tmp_path):
+    exported("unet_cbam_mlp_herlev", path := tmp_path / "a.bioimageio.zip")
+    with zipfile.ZipFile(path).open("test_output.npy") as file:
+        assert np.load(file).max() > 0.5
+
+
 def test_a_nuclei_preset_passes_the_model_test_and_says_what_it_leaves(tmp_path):
     description = exported("unet_nuclei", path := tmp_path / "a.bioimageio.zip")
     image = data.immunohistochemistry()[256:, 256:]

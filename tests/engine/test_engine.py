@@ -21,12 +21,12 @@ from kzoo.engine.int8 import measure_ranges
 from kzoo.engine.opening import network_for
 from kzoo.hub.catalogue import open_preset
 from kzoo.hub.weights import read_weights
-from tests.helpers import disc, picture, run_kzoo, run_python
+from tests.helpers import disc, drawn_object, picture, run_kzoo, run_python
 
 
 @pytest.mark.parametrize("name", ["cv_attention_unet_lgg", "unet_cbam_mlp_drosophila"])
 def test_the_engine_and_the_export_match_keras(name, tmp_path, rng):
-    model, preset, image = kzoo.from_preset(name), open_preset(name), picture(disc((100, 130), radius=35))
+    model, preset, image = kzoo.from_preset(name), open_preset(name), np.uint8(drawn_object(name))[20:220, 10:250]
     engine = Engine(replace(preset, provenance=preset.provenance.model_copy(update={"holds_in": ()})))
     exact = model.segment(image)
     for precision in low_precisions()[::2]:  # int7 is int8 with other steps
@@ -38,12 +38,12 @@ def test_the_engine_and_the_export_match_keras(name, tmp_path, rng):
     ours, theirs = engine.attention_maps(image), model.attention_maps(image)
     assert list(ours) == model.gate_names
     for gate in ours:
-        assert ours[gate].shape == image.shape
+        assert ours[gate].shape == image.shape[:2]
         np.testing.assert_allclose(ours[gate], theirs[gate], atol=1e-3)
     finished = run_kzoo("export", "--preset", name, cwd=tmp_path, KERAS_BACKEND="torch")
     assert finished.returncode == 0, finished.stderr
     session = onnxruntime.InferenceSession(tmp_path / f"{name}.onnx")
-    for batch in (np.float32(rng.uniform(0, 255, (3, 33, 47, 3))), np.float32(np.dstack([image] * 3))[None]):
+    for batch in (np.float32(rng.uniform(0, 255, (3, 33, 47, 3))), np.float32(image)[None]):
         (probability,) = session.run(["probability"], {"image": batch})
         np.testing.assert_allclose(probability, model.predict_on_batch(batch), atol=1e-3)
 

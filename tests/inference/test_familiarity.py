@@ -92,13 +92,3 @@ def test_an_image_shrunk_to_one_object_is_judged_at_its_own_size():
     engine, head = kzoo.load_engine("unet_nuclei"), np.uint8(255 * shepp_logan_phantom()[72:328, 72:328])
     as_one_object, unresized = (engine.segment(head, diameter=diameter).novelty for diameter in (200, 24))
     assert as_one_object == pytest.approx(unresized, rel=0.01)
-
-
-def test_augmented_examples_widen_what_is_familiar_in_their_direction(rng):
-    features, patients = correlated(rng, 400), list(map(str, range(400)))
-    seen, unseen = rng.normal(0, 0.5, (2, 40))
-    varied = (np.sqrt(correlated(rng, 400)) + rng.normal(size=(400, 1)) * seen) ** 2
-    plain, widened = summarise(features, patients), summarise(features, patients, [varied])
-    like_seen, like_unseen = ((np.sqrt(correlated(rng, 20)) + shift) ** 2 for shift in (seen, unseen))
-    assert novelty_of(widened, like_seen) < 1 < novelty_of(plain, like_seen)
-    assert novelty_of(widened, like_unseen) > 1

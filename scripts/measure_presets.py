@@ -50,12 +50,6 @@ def print_confidence(name: str, data: Path) -> None:
     print(f"| `{name}` | empty for {np.mean([not case['pixels'] for case in outside]):.0%} of other cases |")
 
 
-def print_outside(data: Path) -> None:
-    """The Herlev preset on another laboratory's cells, whose masks give the nucleus the value 2."""
-    evaluation = kzoo.evaluate(data / "tasks" / "wbc" / "test", "unet_cbam_mlp_herlev", labels=[2])
-    print("| White blood cells' nuclei | {:.3f} ({:.3f} to {:.3f}) |".format(*evaluation.summary["nucleus"]["dice"]))
-
-
 def giga_macs(model: Any) -> float:
     """The multiply-adds of the convolutions, for one 256² image."""
     import tensorflow as tf
@@ -69,13 +63,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds SET/test for each data set")
     data = parser.parse_args().data
-    columns = {source: scores(name, data, source) for name, facts in FACTS.items() for source in facts.sets}
+    columns = {
+        source: scores(name, data, source) for name, facts in FACTS.items() for source in facts.tests | facts.outside
+    }
     print("| |", " | ".join(columns), "|")
     for row in columns["lgg"]:
         print("|", row, "|", " | ".join(column[row] for column in columns.values()), "|")
     for name in FACTS:
         print_confidence(name, data)
-    print_outside(data)
     models = {name: kzoo.from_preset(name) for name in FACTS}
     models["CBAMUNet()"] = kzoo.models.CBAMUNet(imagenet=False)
     models["CBAMUNet(**CBAMUNet.PAPER)"] = kzoo.models.CBAMUNet(**kzoo.models.CBAMUNet.PAPER, imagenet=False)

@@ -6,6 +6,7 @@ Run `finish_presets.py` afterwards.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from preset_facts import FACTS, evaluate_on
@@ -16,16 +17,20 @@ from kzoo.core.spec import Score
 from kzoo.hub.catalogue import BUILT_IN
 
 
-def package(name: str, data: Path, runs: Path) -> None:
-    facts, draft, scores = FACTS[name], runs / name / "preset", []
-    model = kzoo.from_preset(draft)
-    for source, title in facts.tests.items():
+def scores_of(name: str, data: Path, draft: Path) -> Iterator[Score]:
+    facts = FACTS[name]
+    for source, title in (facts.tests | facts.outside).items():
         evaluation = evaluate_on(data, source, draft)
         mean, low, high = evaluation.summary[facts.spec.classes[0]]["dice"]
         protocol = f"mean of {len(evaluation.cases)} cases, per {evaluation.per}; 95% interval {low:.4f} to {high:.4f}"
-        scores.append(Score(metric="dice", value=round(mean, 4), dataset=title, protocol=protocol))
         print(name, source, f"{mean:.4f}", protocol)
-    model.lineage.describe(model, facts.with_cases(data).model_copy(update={"name": name, "scores": tuple(scores)}))
+        yield Score(metric="dice", value=round(mean, 4), dataset=title, protocol=protocol)
+
+
+def package(name: str, data: Path, runs: Path) -> None:
+    model = kzoo.from_preset(draft := runs / name / "preset")
+    about = {"name": name, "scores": tuple(scores_of(name, data, draft))}
+    model.lineage.describe(model, FACTS[name].with_cases(data).model_copy(update=about))
     model.save_to_preset(BUILT_IN / name, int8=True)
 
 

@@ -1,7 +1,7 @@
 """What each built-in preset expects and was trained on."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,14 @@ class Facts:
     Attributes:
         tests: What the card calls each data set's test split.
         case_id: Finds a public case's identifier in its name. Without one, images are known by their pixels.
+        outside: As `tests`, for sets from elsewhere that it never saw.
     """
 
     tests: dict[str, str]
     spec: ImageSpec
     provenance: Provenance
     case_id: str | None
+    outside: dict[str, str] = field(default_factory=dict)
 
     @property
     def sets(self) -> list[str]:
@@ -47,6 +49,8 @@ def evaluate_on(data_root: Path, source: str, model: Any, **options: Any) -> Eva
     """The scores on one set's test split. BraTS numbers a tumour's parts, which all count."""
     if source == "brats":
         options |= {"labels": "all", "channels": {"flair": "flair"}}
+    elif source == "tasks/wbc":
+        options |= {"labels": [2]}  # the nucleus
     return evaluate(data_root / source / "test", model, **options)
 
 
@@ -112,6 +116,7 @@ FACTS = {
             ),
         ),
         r"\d{9}-\d{9}",
+        {"tasks/wbc": "From elsewhere: nuclei of white blood cells (Zheng et al.)"},
     ),
     "unet_cbam_mlp_isic": Facts(
         {"isic": "ISIC images with 2018 masks, not the official test set"},

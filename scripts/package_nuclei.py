@@ -6,7 +6,9 @@ Run `finish_presets.py` afterwards.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from nuclei.facts import FACTS, SPEC, TEST_SETS
 
@@ -17,21 +19,26 @@ from kzoo.hub.catalogue import BUILT_IN
 from kzoo.io import read_scan
 
 
-def package(name: str, data: Path, runs: Path) -> None:
-    facts, draft = FACTS[name], runs / name / "preset"
-    model = kzoo.from_preset(draft)
-    scores = []
-    for source in facts.sets:
-        evaluation = kzoo.evaluate(data / source / "test", draft)
+def scores_of(name: str, data: Path, model: Any) -> Iterator[Score]:
+    """On every nuclei set, also those that the preset never saw."""
+    own = FACTS[name].sets
+    for source in dict.fromkeys((*own, *TEST_SETS)):
+        evaluation = kzoo.evaluate(data / source / "test", model)
+        title = TEST_SETS[source] if source in own else f"From elsewhere: {TEST_SETS[source]}"
         for metric in ("ap50", "mean_ap", "aji"):
             mean, low, high = evaluation.summary["nucleus"][metric]
             protocol = f"mean of {len(evaluation.cases)} images; 95% interval {low:.4f} to {high:.4f}"
-            scores.append(Score(metric=metric, value=round(mean, 4), dataset=TEST_SETS[source], protocol=protocol))
             print(name, source, metric, f"{mean:.4f}", protocol)
+            yield Score(metric=metric, value=round(mean, 4), dataset=title, protocol=protocol)
+
+
+def package(name: str, data: Path, runs: Path) -> None:
+    facts, draft = FACTS[name], runs / name / "preset"
+    model = kzoo.from_preset(draft)
     # The validation images chose the recipe, so they count as seen too.
     files = (file for source in facts.sets for file in (data / source / "train" / "images").iterdir())
     seen = sorted(fingerprint(read_scan(file, SPEC)) for file in files)
-    about = {"name": name, "scores": tuple(scores), "public_images": tuple(seen)}
+    about = {"name": name, "scores": tuple(scores_of(name, data, draft)), "public_images": tuple(seen)}
     model.lineage.describe(model, facts.provenance.model_copy(update=about))
     model.save_to_preset(BUILT_IN / name)
 

@@ -1,7 +1,8 @@
-"""The runs that made each region preset, short trials, and the comparison of gates.
+"""The run for each region preset, short trials, and the comparison of gates.
 
 A first stage and its trials are run with `--validate`. The preset's own run then goes on from it, on all cases.
 The Drosophila preset starts from its folder at commit fe640a7: copy that to `RUNS/drosophila_fe640a7/preset`.
+The built-in glioma preset was made by an earlier recipe, at the commit that docs/figures.md names.
 """
 
 from dataclasses import dataclass, field, replace
@@ -22,8 +23,8 @@ class Recipe:
     Attributes:
         preset: The preset whose spec it has.
         sets: The data that it learns to outline.
-        negatives: The sets in which it learns to find nothing, as it does in photographs. Their terms ask no
-            more than those of its own data.
+        negatives: The sets in which it learns to find nothing, as it does in photographs. Their terms allow
+            every use that those of its own data do.
         plain_share: The share of examples that are only flipped and turned.
         start: A finished run, whose weights it starts from instead.
         teacher: A finished run, whose probabilities are half of each target.

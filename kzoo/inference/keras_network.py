@@ -15,6 +15,8 @@ from kzoo.inference.prediction import BATCH_SIZE
 
 _TINY = 1e-7  # keeps the logits of 0 and 1 finite
 _ROUNDING = 1e-2  # by which probabilities in 16 bits may miss their bounds
+# JAX takes a model's weights away while it predicts, so no other thread may run or read them meanwhile.
+_WEIGHTS_LOCK = threading.Lock()
 
 
 class KerasNetwork(Network):
@@ -38,7 +40,8 @@ class KerasNetwork(Network):
     @property
     def feature_summary(self) -> FeatureSummary | None:
         summary = self._model.provenance.features
-        return summary if summary and not self._model.lineage.has_trained_since(self._model) else None
+        with _WEIGHTS_LOCK:
+            return summary if summary and not self._model.lineage.has_trained_since(self._model) else None
 
     def training_cases(self) -> TrainingCases:
         return TrainingCases.of(self._model.provenance, self._model.lineage.own_images)
@@ -94,7 +97,7 @@ class _BatchRunner:
     """Runs batches through a model, one thread at a time."""
 
     def __init__(self, model: keras.Model) -> None:
-        self._model, self._lock = model, threading.Lock()
+        self._model = model
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         count = len(batch)
@@ -104,6 +107,6 @@ class _BatchRunner:
         # TensorFlow's oneDNN kernels take 200 times longer over one image than over two on AVX2 processors.
         elif count == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1":
             batch = np.repeat(batch, 2, 0)
-        with self._lock:
+        with _WEIGHTS_LOCK:
             outputs = self._model.predict_on_batch(batch.astype(np.float32))
         return [output[:count] for output in keras.tree.flatten(outputs)]

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -92,3 +93,14 @@ def test_an_image_shrunk_to_one_object_is_judged_at_its_own_size():
     engine, head = kzoo.load_engine("unet_nuclei"), np.uint8(255 * shepp_logan_phantom()[72:328, 72:328])
     as_one_object, unresized = (engine.segment(head, diameter=diameter).novelty for diameter in (200, 24))
     assert as_one_object == pytest.approx(unresized, rel=0.01)
+
+
+@pytest.mark.backend
+def test_the_summary_is_read_while_another_thread_predicts():
+    network, batch = kzoo.from_preset("cv_attention_unet_lgg").network, np.zeros((1, 256, 256, 3), np.uint8)
+    network.run(batch)
+    with ThreadPoolExecutor(1) as pool:
+        runs = [pool.submit(network.run, batch) for _ in range(5)]
+        while not runs[-1].done():
+            assert network.feature_summary is not None
+    assert all(np.isfinite(run.result()[0]).all() for run in runs)

@@ -125,8 +125,9 @@ FACTS = {
             description="Outlines a skin lesion in a dermoscopy image.",
             training_data="1,346 images of the ISIC 2017 training and validation sets (Codella et al.). "
             f"It learnt to find nothing in photographs and {_NUCLEI}.",
-            license="cc0-1.0",
-            terms=f"The dermoscopy images are under CC0. {_ENCODER}",
+            license="cc-by-4.0",
+            terms="The data allows commercial use: CC0, and for some negatives CC BY 4.0 with credit to Naylor et al. "
+            f"{_ENCODER}",
             limits=(
                 "It saw dermoscopy alone, not ordinary photographs. It was not tested by skin tone.",
                 "It is least sure of faint lesions, whose reference outlines vary too.",

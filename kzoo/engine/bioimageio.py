@@ -11,7 +11,7 @@ import numpy as np
 from kzoo.core.atomic import AnyPath, replacing
 from kzoo.core.errors import KzooError, naming_extra
 from kzoo.core.spec import RGB, ImageSpec
-from kzoo.engine.compiled_graph import run_once
+from kzoo.engine.compiled_graph import run_each
 from kzoo.engine.export import OPSET, convert
 from kzoo.hub.card import as_text, card_text
 from kzoo.hub.catalogue import open_preset
@@ -134,7 +134,7 @@ def _test_tensors(spec: ImageSpec, graph: bytes) -> tuple[np.ndarray, np.ndarray
     """The drawing to which the model answers most, and that answer. BioImage.IO refuses an answer of all zeros."""
     side = max(8 * _halo(spec), 128) if spec.tiled else 128
     images = _drawings(side, len(spec.channels))
-    outputs = run_once(graph, images)
+    outputs = run_each(graph, images)
     best = outputs.std((2, 3)).sum(1).argmax()
     return images[best][None], outputs[best][None]
 

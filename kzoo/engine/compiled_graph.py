@@ -97,10 +97,11 @@ class CompiledGraph:
             return self._compiled.create_infer_request()
 
 
-def run_once(graph: bytes, batch: np.ndarray) -> np.ndarray:
-    """The first output of an ONNX graph of any size, in float32."""
+def run_each(graph: bytes, images: np.ndarray) -> np.ndarray:
+    """The first output of an ONNX graph of any size, in float32. Images go one by one, which takes less memory."""
     core = import_openvino().Core()
-    return core.compile_model(core.read_model(graph), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(batch)[0]
+    network = core.compile_model(core.read_model(graph), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return np.concatenate([network(image[None])[0] for image in images])
 
 
 def low_precisions(core: Any = None) -> list[LowPrecision]:

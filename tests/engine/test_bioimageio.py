@@ -1,16 +1,16 @@
 import socket
 import zipfile
 
+import cv2
 import numpy as np
 import pytest
 from bioimageio import core
 from bioimageio.spec import ValidationContext, load_model_description
-from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import kzoo
 from kzoo.core.spec import Provenance
-from tests.helpers import brightness_model, dice, disc, picture
+from tests.helpers import brightness_model, dice, disc, drawn_object, picture
 
 
 @pytest.fixture(autouse=True)
@@ -35,12 +35,10 @@ def predicted(description, image):
         return core.predict(model=description, inputs=inputs).members["probability"].data.values[0]
 
 
-def test_a_region_preset_passes_the_model_test_and_agrees_with_kzoo_at_any_size(tmp_path, rng):
+def test_a_region_preset_passes_the_model_test_and_agrees_with_kzoo_at_any_size(tmp_path):
     description = exported("unet_cbam_mlp_isic", tmp_path / "a.bioimageio.zip")
-    assert description.license == "CC0-1.0" and description.cite[0].doi.startswith("10.1016/")
-    mottling = 1 + gaussian_filter(rng.normal(0, 3, (300, 410)), 4)
-    spot = gaussian_filter(1.0 * disc((300, 410), [140, 240], 80), 4) * mottling
-    image = np.uint8((np.array([215, 170, 160]) - spot[..., None] * [100, 105, 105]).clip(0, 255))
+    assert description.license == "CC-BY-4.0" and description.cite[0].doi.startswith("10.1016/")
+    image = cv2.resize(np.uint8(drawn_object("isic")), (410, 300))
     ours = kzoo.segment(image, "unet_cbam_mlp_isic").mask
     assert ours.any() and dice(predicted(description, image)[0] > 0.5, ours) > 0.95
 

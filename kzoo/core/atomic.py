@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
-AnyPath: TypeAlias = str | PathLike[str]
+type AnyPath = str | PathLike[str]
 _DRAFT = ".kzoo-draft-"
 
 

@@ -3,20 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from kzoo.core.errors import InputError, KzooError, naming_extra
 from kzoo.core.workers import overlapped
 
-_Job = TypeVar("_Job")
-_Outcome = TypeVar("_Outcome")
 _AHEAD = 3  # jobs that wait for each of the cluster's threads
 _PATIENCE_SECONDS = 30
 
 
-def spread(
-    work: Callable[[_Job], _Outcome], jobs: Sequence[_Job], client: Any = None, threads: int | None = None
-) -> Iterator[_Outcome]:
+def spread[Job, Outcome](
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], client: Any = None, threads: int | None = None
+) -> Iterator[Outcome]:
     """Each job's outcome, in no particular order. A job may be run twice, if its worker is lost.
 
     Args:

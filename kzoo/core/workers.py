@@ -6,10 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-_Job = TypeVar("_Job")
-_Outcome = TypeVar("_Outcome")
 Progress = Callable[[int, int], None]  # called with the jobs done and their total
 _MOST_WORKERS = 16
 _SHARED_BYTES = 2**27
@@ -55,13 +52,13 @@ def reserve_memory(size: int) -> None:
         memory.reserve(size)
 
 
-def overlapped(
-    work: Callable[[_Job], _Outcome], jobs: Sequence[_Job], progress: Progress | None = None, threads: int | None = None
-) -> Iterator[_Outcome]:
+def overlapped[Job, Outcome](
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], progress: Progress | None = None, threads: int | None = None
+) -> Iterator[Outcome]:
     """Each job's outcome, in order. Large files take turns, because the readers call `reserve_memory`."""
     memory = _Memory()
 
-    def guarded(job: _Job) -> _Outcome:
+    def guarded(job: Job) -> Outcome:
         _worker.memory = memory
         try:
             return work(job)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -14,10 +14,8 @@ from kzoo.io.masks import WHITES, parse_label, show_label
 
 # Values that count as the object; or each class's name with its values; or "all" that are not 0;
 # or "classes" or "objects", for a class or an object of each value.
-Labels: TypeAlias = (
-    Sequence[int | str] | Mapping[str, int | str | Sequence[int | str]] | Literal["all", "classes", "objects"]
-)
-Classes: TypeAlias = dict[str, tuple[int, ...]]
+type Labels = Sequence[int | str] | Mapping[str, int | str | Sequence[int | str]] | Literal["all", "classes", "objects"]
+type Classes = dict[str, tuple[int, ...]]
 BINARY_VALUES = frozenset({1, *WHITES})
 
 

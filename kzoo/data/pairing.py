@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from kzoo.io import Scan, Source, read_scan
 from kzoo.io.masks import parse_label
 from kzoo.io.sources import Channels, describe_passed_over
 
-_Job = TypeVar("_Job")
-_Read = TypeVar("_Read")
 Ignore = int | str | Sequence[int | str]
 
 
@@ -186,10 +184,10 @@ def scored_pairs(pairs: Sequence[Pair]) -> list[Pair]:
     return list(pairs)
 
 
-def read_all(jobs: Sequence[_Job], read: Callable[[_Job], _Read], called: str = "pairs") -> list[_Read]:
+def read_all[Job, Read](jobs: Sequence[Job], read: Callable[[Job], Read], called: str = "pairs") -> list[Read]:
     """`read` of every pair. Lists all those that cannot be used in one error."""
 
-    def attempt(job: _Job) -> _Read | InputError:
+    def attempt(job: Job) -> Read | InputError:
         try:
             return read(job)
         except InputError as error:

@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 
-_Batch = TypeVar("_Batch")
 _IDLE_SECONDS = 120  # after which a worker ends, so that a killed run leaves none behind
 _MOST_PROCESSES = 16
 _worker_load: Callable[[int], Any]  # set in each worker process
@@ -30,15 +29,15 @@ def spare_cores() -> int:
 
 
 @contextmanager
-def prefetched(load: Callable[[int], _Batch], steps: range, threads: int) -> Iterator[Callable[[int], _Batch]]:
+def prefetched[Batch](load: Callable[[int], Batch], steps: range, threads: int) -> Iterator[Callable[[int], Batch]]:
     """A function from a position in `steps` to that step's batch. Each call also starts on the next few.
 
     Positions may be asked for in any order and from any thread: Keras looks at the first batches, then starts again.
     """
     pool, lock = ThreadPoolExecutor(threads), threading.Lock()
-    started: dict[int, Future[_Batch]] = {}
+    started: dict[int, Future[Batch]] = {}
 
-    def get(position: int) -> _Batch:
+    def get(position: int) -> Batch:
         nonlocal started
         wanted = steps[position : position + threads + 2]
         with lock:
@@ -53,7 +52,7 @@ def prefetched(load: Callable[[int], _Batch], steps: range, threads: int) -> Ite
 
 
 @contextmanager
-def in_processes(load: Callable[[int], _Batch], processes: int) -> Iterator[Callable[[int], _Batch]]:
+def in_processes[Batch](load: Callable[[int], Batch], processes: int) -> Iterator[Callable[[int], Batch]]:
     """`load`, but run by worker processes while the calling thread waits. Linux only.
 
     Part of augmentation holds the GIL. That limits what threads can load, and slows the one that drives the GPU.
@@ -65,7 +64,7 @@ def in_processes(load: Callable[[int], _Batch], processes: int) -> Iterator[Call
     start = {"initializer": _start_worker, "initargs": (pickle.dumps(load),), "env": {"OPENBLAS_NUM_THREADS": "1"}}
     with loky.ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, **start) as pool:
 
-        def load_elsewhere(step: int) -> _Batch:
+        def load_elsewhere(step: int) -> Batch:
             # The pool's one pipe is too slow for pixels. A short-lived file stays in memory and is read in one call.
             with tempfile.TemporaryFile() as file:
                 pool.submit(_write_batch, step, f"/proc/{os.getpid()}/fd/{file.fileno()}").result()

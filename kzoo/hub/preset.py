@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, ValidationError, model_validator
 
@@ -25,7 +25,6 @@ _Scalar = StrictBool | Annotated[StrictInt, Field(ge=-(2**16), le=2**16)] | Stri
 _Argument = _Scalar | Annotated[list[_Scalar], Field(max_length=64)]
 _RESERVED = frozenset({"build_graph", "spec", "dtype", "name", "trainable", "imagenet"})
 _OTHERS_CLASS = re.compile(r'"registered_name": "(?!kzoo>)[^"]*>')
-_R = TypeVar("_R", bound=Record)
 
 
 class DamagedFileError(PresetError):
@@ -144,7 +143,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def validated(record: type[_R], fields: object, where: object) -> _R:
+def validated[R: Record](record: type[R], fields: object, where: object) -> R:
     """A record from plain data, or a `PresetError` that names the first faults."""
     try:
         return record.model_validate(fields)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from kzoo.core.atomic import AnyPath
 from kzoo.core.errors import InputError, listing
@@ -36,9 +36,9 @@ _LOOP = "linked to itself"
 OUTPUT_MARKER = ".kzoo"  # in a folder that kzoo wrote, which is never searched for inputs
 
 # For each of a model's channels: its index or name in the file, or the ending of the name of the file that holds it.
-Channels: TypeAlias = Mapping[str, int | str]
+type Channels = Mapping[str, int | str]
 # Each file or folder that is not an input, and why. What comes before a colon is the kind of reason.
-PassedOver: TypeAlias = dict[Path, str]
+type PassedOver = dict[Path, str]
 TAKEN_FOR_MASK = "taken for a mask"
 
 

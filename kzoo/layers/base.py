@@ -2,13 +2,13 @@
 
 import inspect
 from types import SimpleNamespace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import keras
 from keras import ops
 
-Tensor: TypeAlias = Any
-Shape: TypeAlias = tuple[Any, ...]
+type Tensor = Any
+type Shape = tuple[Any, ...]
 
 serializable = keras.saving.register_keras_serializable(package="kzoo")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import keras
 
@@ -10,7 +10,7 @@ from kzoo.layers.base import Tensor
 from kzoo.layers.convolution import ConvNorm
 from kzoo.layers.resampling import ResizeTo, UpsampleTo
 
-Encoder: TypeAlias = Literal["plain", "resnet18"] | keras.Model
+type Encoder = Literal["plain", "resnet18"] | keras.Model
 PLAIN_WIDTHS = (16, 32, 64, 128, 256)
 _LAST = {"data_format": "channels_last"}
 _PROBE_SIDE = 256

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
@@ -21,10 +21,10 @@ def _inside(file: str) -> str:
     return file
 
 
-RelativePath: TypeAlias = Annotated[str, AfterValidator(_inside)]
+type RelativePath = Annotated[str, AfterValidator(_inside)]
 # For each file below the output folder, the SHA-256 of what kzoo wrote there: two while it is being replaced.
-Written: TypeAlias = dict[RelativePath, list[str]]
-Writer: TypeAlias = Callable[[Path], None]
+type Written = dict[RelativePath, list[str]]
+type Writer = Callable[[Path], None]
 
 
 class Draft(NamedTuple):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,7 +15,7 @@ from kzoo.records.identity import Origin, fingerprint
 from kzoo.records.keeping import RelativePath, Written, digest_of
 
 EARLIER = "earlier"  # the subfolder for what has had to make way
-Findings: TypeAlias = dict[str, Any]  # an input's `rows` of the table, and its `totals` and `views` in the report
+type Findings = dict[str, Any]  # an input's `rows` of the table, and its `totals` and `views` in the report
 
 
 class Record(BaseModel):

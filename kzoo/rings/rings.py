@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Self, TypeVar, overload
+from typing import Self, overload
 
 import numpy as np
 
@@ -163,10 +163,7 @@ class Rings(Sequence[np.ndarray]):
         return following
 
 
-_Rings = TypeVar("_Rings", bound=Rings)
-
-
-def largest_object(slices: Sequence[_Rings], numbers: Sequence[np.ndarray]) -> list[_Rings]:
+def largest_object[Kind: Rings](slices: Sequence[Kind], numbers: Sequence[np.ndarray]) -> list[Kind]:
     """The slices with only the object of the largest area left.
 
     Args:

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
 from kzoo.objects import Objects
 
-Outputs: TypeAlias = Mapping[str, np.ndarray]  # each head's `(slices, height, width, channels)`
-Look: TypeAlias = Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]
-Grid: TypeAlias = tuple[int, ...]  # the input's slices, height and width
+type Outputs = Mapping[str, np.ndarray]  # each head's `(slices, height, width, channels)`
+type Look = Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]
+type Grid = tuple[int, ...]  # the input's slices, height and width
 
 
 class Task(ABC):

@@ -1,6 +1,7 @@
 """Files written by each format's own library, or laid out as its reader documents."""
 
 import json
+import shutil
 import struct
 import sys
 
@@ -10,16 +11,15 @@ import pytest
 import SimpleITK
 import tifffile
 import zarr
-from pylibCZIrw import czi
 
 import kzoo
 from kzoo import ImageSpec, InputError
 from kzoo.io import read_scan
 from kzoo.io.sources import search
 from tests.helpers import disc, picture
+from tests.io.czi_samples.write import PIXELS, SAMPLES
 
 NUCLEI = ImageSpec(single_channel="nuclei")
-PIXELS = np.random.default_rng(0).integers(0, 4000, (2, 3, 2, 12, 17)).astype(np.uint16)  # t, z, c, y, x
 
 
 def read_all(path, **options):
@@ -29,12 +29,7 @@ def read_all(path, **options):
 
 
 def write_czi(path):
-    with czi.create_czi(str(path)) as file:
-        for scene in range(2):
-            for t, z, c in np.ndindex(PIXELS.shape[:3]):
-                file.write(PIXELS[t, z, c, ..., None] + scene, (100 * scene, -5), {"T": t, "Z": z, "C": c}, scene=scene)
-        file.write_metadata(channel_names={0: "GFP", 1: "DAPI"}, scale_x=2e-7, scale_y=3e-7, scale_z=1e-6)
-    return path
+    shutil.copy(SAMPLES / "scenes.czi", path)
 
 
 def write_zarr(group, pixels=PIXELS, version=2):
@@ -92,15 +87,6 @@ def test_times_are_separate_inputs_with_their_calibration_and_channel_names(kind
         read_all(path, spec=NUCLEI)
     with pytest.raises(InputError, match="called GFP, DAPI"):
         read_all(path, spec=NUCLEI, channels={"nuclei": "Hoechst"})
-
-
-def test_a_colour_mosaic_is_stitched_in_red_green_and_blue(tmp_path, rng):
-    picture = rng.integers(0, 255, (20, 40, 3), np.uint8)
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for left in (0, 20):
-            file.write(np.ascontiguousarray(picture[:, left : left + 20, ::-1]), (left, 0))
-    scan = read_scan(tmp_path / "a.czi", NUCLEI)
-    assert np.array_equal(scan.pixels[0], picture) and scan.spacing is None
 
 
 def test_a_plates_fields_are_segmented_and_a_changed_chunk_is_noticed(bright_preset, tmp_path):

@@ -3,15 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from kzoo.io.dicom.frames import SAME_PLACE_MM, Frame, depths_of
 from kzoo.io.dicom.headers import image_type, number
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 # The word for a label, and the attribute that gives its number.
 _CONTRASTS = (
@@ -24,7 +20,7 @@ _TIMES = (
 )
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """The items that share each key, in their own order."""
     groups = defaultdict(list)
     for item in items:

@@ -1,14 +1,14 @@
-"""CZI, through Zeiss's pylibCZIrw."""
+"""CZI, through czifile."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from pylibCZIrw import czi
+from czifile import CziFile, CziImage
 
 from kzoo.io.instruments.image import Level, OpenImage, known_spacing, numbered_parts
 
@@ -18,46 +18,92 @@ _BLOCK = 1024
 
 def parts(path: Path) -> dict[tuple[int, ...], str]:
     """Each scene at each time."""
-    with czi.open_czi(str(path)) as file:
-        counts = {name: len(_range(file, axis)) for axis, name in _AXES.items()}
-        return numbered_parts({"scene": len(file.scenes_bounding_rectangle) or 1} | counts)
+    found = {}
+    with CziFile(path, squeeze=False) as file:
+        for index, scene in enumerate(file.scenes.values()):
+            counts = {name: len(_range(scene, axis)) for axis, name in _AXES.items()}
+            prefix = f"scene{index + 1}" if len(file.scenes) > 1 else ""
+            found |= {(index, *indices): label for indices, label in numbered_parts(counts, prefix).items()}
+    return found
 
 
 @contextmanager
 def opened(path: Path, part: tuple[int, ...]) -> Iterator[OpenImage]:
     """A mosaic's tiles are put where the file places them."""
-    with czi.open_czi(str(path)) as file:
-        scenes = file.scenes_bounding_rectangle_no_pyramid
-        scene = sorted(scenes)[part[0]] if scenes else None
-        box = scenes[scene] if scenes else file.total_bounding_rectangle_no_pyramid
-        plane = {axis: _range(file, axis)[index] for axis, index in zip(_AXES, part[1:], strict=True)}
-        depths, channels = _range(file, "Z"), _range(file, "C")
-        is_colour = all(kind.startswith("Bgr") for kind in file.pixel_types.values())
+    with CziFile(path, squeeze=False) as file:
+        scene = file.scenes[list(file.scenes)[part[0]]]
+        left, top, width, height = scene.bbox
+        fixed = {axis: _range(scene, axis)[index] for axis, index in zip(_AXES, part[1:], strict=True)}
+        depths, channels, levels = _range(scene, "Z"), _range(scene, "C"), _levels(file, scene)
+        samples = min(scene.sizes["S"], 3)  # without alpha
         # What was not scanned would otherwise be a black object on a bright slide.
-        unscanned = (float(is_colour),) * 3
+        unscanned = 0 if samples == 1 else np.iinfo(scene.dtype).max if scene.dtype.kind == "u" else 1
+
+        @cache
+        def plane(shrink: int, z: int, c: int) -> CziImage:
+            return levels[shrink](**{axis: at for axis, at in (fixed | {"Z": z, "C": c}).items() if axis in scene.dims})
 
         def read(shrink: int, rows: slice, columns: slice) -> np.ndarray:
-            top, left, bottom, right = (shrink * end for end in (rows.start, columns.start, rows.stop, columns.stop))
-            where = {"roi": (box.x + left, box.y + top, right - left, bottom - top), "scene": scene, "zoom": 1 / shrink}
-            one = partial(file.read, **where, background_pixel=unscanned)
-            stacks = [np.stack([one(plane=plane | {"Z": z, "C": c}) for z in depths]) for c in channels]
-            return np.concatenate([stack[..., ::-1] for stack in stacks], -1)  # from blue, green, red
+            sides = rows.stop - rows.start, columns.stop - columns.start
+            corner = round(top / shrink) + rows.start, round(left / shrink) + columns.start
+            roi = shrink * corner[1], shrink * corner[0], shrink * sides[1], shrink * sides[0]
+            pixels = np.full((len(depths), *sides, len(channels), samples), unscanned, scene.dtype)
+            for z, c in np.ndindex(len(depths), len(channels)):
+                try:
+                    window = plane(shrink, depths[z], channels[c])(roi=roi)
+                except ValueError:  # no tile lies there
+                    continue
+                if shrink == 1:
+                    pixels[z, :, :, c] = _pixels_of(window, unscanned)
+                    continue
+                # czifile would misplace a shrunk tile whose size was rounded.
+                for tile in window.directory_entries:
+                    place = np.rint([tile.start[tile.dims.index(axis)] / shrink for axis in "YX"]).astype(int)
+                    found = _pixels_of(CziImage(file, (tile,), pixeltype=scene.pixeltype, squeeze=False), unscanned)
+                    _paste(found, pixels[z, :, :, c], *(place - corner))
+            return pixels.reshape(len(depths), *sides, -1)
 
-        root = ElementTree.fromstring(file.raw_metadata)
+        root = ElementTree.fromstring(file.metadata() or "<none/>")
         metres = [root.findtext(f".//Scaling/Items/Distance[@Id='{axis}']/Value") for axis in "XYZ"]
         names = [one.get("Name", "") for one in root.iterfind(".//Image/Dimensions/Channels/Channel")]
-        shrinks = [2**power for power in range(8) if not power or min(box.h, box.w) >> power >= _BLOCK]
         yield OpenImage(
             str(path),
-            [Level(box.h // shrink, box.w // shrink, partial(read, shrink)) for shrink in shrinks],
+            [Level(height // shrink, width // shrink, partial(read, shrink)) for shrink in levels],
             len(depths),
-            len(channels) * (3 if is_colour else 1),
+            len(channels) * samples,
             _BLOCK,
             known_spacing([1e3 * float(step or 0) for step in metres], len(depths)),
-            tuple(names) if len(names) == len(channels) and not is_colour else (),
-            has_stains=not is_colour,
+            tuple(names) if len(names) == len(channels) and samples == 1 else (),
+            has_stains=samples == 1,
         )
 
 
-def _range(file: Any, axis: str) -> range:
-    return range(*file.total_bounding_box.get(axis, (0, 1)))
+def _levels(file: CziFile, scene: CziImage) -> dict[int, CziImage]:
+    """The scene and its stored pyramid, by how much each is shrunk.
+
+    Sizes at the edges are rounded, so czifile can make a level of a corner tile alone. Here it joins its own.
+    """
+    tiles = [tile for level in scene.levels[1:] for tile in level.directory_entries]
+    shrinks = {int(max(tile.scale)) for tile in tiles if max(tile.scale).is_integer()}
+    grouped = defaultdict(list)
+    for tile in tiles if shrinks else ():
+        grouped[min(shrinks, key=lambda shrink: abs(shrink - max(tile.scale)))].append(tile)
+    return {1: scene} | {shrink: CziImage(file, tuple(grouped[shrink]), squeeze=False) for shrink in sorted(grouped)}
+
+
+def _pixels_of(plane: CziImage, unscanned: float) -> np.ndarray:
+    """`(height, width, samples)`, without alpha."""
+    # With more workers, chance would decide which of two overlapping tiles is on top.
+    pixels = plane.asarray(fillvalue=unscanned, maxworkers=1)
+    return pixels.reshape([plane.sizes[axis] for axis in "YXS"])[..., :3]
+
+
+def _paste(tile: np.ndarray, canvas: np.ndarray, top: int, left: int) -> None:
+    tile = tile[max(-top, 0) :, max(-left, 0) :]
+    target = canvas[max(top, 0) :, max(left, 0) :][: tile.shape[0], : tile.shape[1]]
+    target[:] = tile[: target.shape[0], : target.shape[1]]
+
+
+def _range(scene: CziImage, axis: str) -> range:
+    first = dict(zip(scene.dims, scene.start, strict=True)).get(axis, 0)
+    return range(first, first + scene.sizes.get(axis, 1))

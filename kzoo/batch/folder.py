@@ -61,7 +61,7 @@ class OutputFolder:
         """
         record = self.own / "summaries"
         try:
-            written = TypeAdapter(Written).validate_json(record.read_bytes())
+            written: Written = TypeAdapter(Written).validate_json(record.read_bytes())
         except (OSError, ValueError):
             written = {}
 

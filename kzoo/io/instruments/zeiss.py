@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,7 +19,7 @@ _BLOCK = 1024
 
 def parts(path: Path) -> dict[tuple[int, ...], str]:
     """Each scene at each time."""
-    found = {}
+    found: dict[tuple[int, ...], str] = {}
     with CziFile(path, squeeze=False) as file:
         for index, scene in enumerate(file.scenes.values()):
             counts = {name: len(_range(scene, axis)) for axis, name in _AXES.items()}
@@ -41,7 +42,8 @@ def opened(path: Path, part: tuple[int, ...]) -> Iterator[OpenImage]:
 
         @cache
         def plane(shrink: int, z: int, c: int) -> CziImage:
-            return levels[shrink](**{axis: at for axis, at in (fixed | {"Z": z, "C": c}).items() if axis in scene.dims})
+            wanted: dict[str, Any] = fixed | {"Z": z, "C": c}
+            return levels[shrink](**{axis: index for axis, index in wanted.items() if axis in scene.dims})
 
         def read(shrink: int, rows: slice, columns: slice) -> np.ndarray:
             sides = rows.stop - rows.start, columns.stop - columns.start

@@ -53,7 +53,8 @@ def hub(tmp_path, monkeypatch):
 
     server, cache = Hub(), str(tmp_path / "hub-cache")
     environment = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_CACHE": cache, "HF_HUB_DISABLE_XET": "1"}
-    for name, value in (environment | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0"}).items():
+    environment |= {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0", "HF_HUB_ETAG_TIMEOUT": "10"}
+    for name, value in environment.items():
         monkeypatch.setenv(name, value)
     # The client reads its environment once, on import.
     read_once = {
@@ -63,6 +64,7 @@ def hub(tmp_path, monkeypatch):
         "HF_TOKEN_PATH": str(tmp_path / "token"),
         "HF_HUB_DISABLE_XET": True,
         "HF_HUB_OFFLINE": False,
+        "HF_HUB_ETAG_TIMEOUT": 10,
     }
     for name, value in read_once.items():
         monkeypatch.setattr(constants, name, value)

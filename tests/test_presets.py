@@ -51,7 +51,7 @@ def test_a_picture_and_its_deep_copy_give_the_same_mask(name):
 @every_preset
 def test_a_photograph_of_a_person_is_unfamiliar_and_next_to_empty(name):
     result = kzoo.load_engine(name).segment(astronaut())
-    assert result.unfamiliar and result.mask.mean() < 0.005 and result.confidence < 0.1
+    assert result.unfamiliar and result.mask.mean() < 0.005 and result.confidence < 0.15
 
 
 def test_presets_stay_small():

@@ -26,9 +26,10 @@ from tests.helpers import disc, drawn_object, picture, run_kzoo, run_python
 
 @pytest.mark.parametrize("name", ["cv_attention_unet_lgg", "unet_cbam_mlp_drosophila"])
 def test_the_engine_and_the_export_match_keras(name, tmp_path, rng):
-    model, preset, image = kzoo.from_preset(name), open_preset(name), np.uint8(drawn_object(name))[20:220, 10:250]
+    model, preset, image = kzoo.from_preset(name), open_preset(name), np.uint8(drawn_object(name))[:, 10:246]
     engine = Engine(replace(preset, provenance=preset.provenance.model_copy(update={"holds_in": ()})))
     exact = model.segment(image)
+    assert exact.mask.any()
     for precision in low_precisions()[::2]:  # int7 is int8 with other steps
         lower = replace(preset, provenance=preset.provenance.model_copy(update={"holds_in": (precision,)}))
         rounded = Engine(lower).segment(image)

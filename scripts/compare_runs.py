@@ -36,12 +36,14 @@ def print_rows(data: Path, preset: str, models: dict[str, Any]) -> None:
 def draw_gates(data: Path, runs: Path) -> None:
     """The plain gate beside the Chan-Vese gate, on the fullest of the first test slices."""
     pairs = kzoo.data.find_pairs(data / "lgg" / "test")[:20]
-    scan, truth = max((pair.read(kzoo.ImageSpec()) for pair in pairs), key=lambda read: np.count_nonzero(read[1]))
+    scan, _ = max((pair.read(kzoo.ImageSpec()) for pair in pairs), key=lambda read: np.count_nonzero(read[1]))
     columns = {}
     for name in ("AttentionUNet", "ChanVeseAttentionUNet"):
         maps = kzoo.load_engine(runs / name / "preset").attention_maps(scan)
         columns[name.removesuffix("UNet")] = 255 * np.stack(list(maps.values()))
-    attention_figure(scan.pixels[0], list(maps), columns | {"truth": np.repeat(truth, len(maps), 0)}).savefig(PICTURE)
+    figure = attention_figure(scan.pixels[0], list(maps), columns)
+    figure.axes[0].remove()  # the scan is not this project's to publish
+    figure.savefig(PICTURE, bbox_inches="tight")
 
 
 def compare(data: Path, runs: Path) -> None:

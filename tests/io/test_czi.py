@@ -3,6 +3,7 @@ import struct
 import numpy as np
 import pytest
 
+from kzoo import InputError
 from kzoo.io import read_scan
 from kzoo.io.instruments.formats import open_image
 from tests.io.czi_samples.write import COLOURS, SAMPLES
@@ -43,7 +44,7 @@ def test_a_colour_mosaic_is_stitched_in_red_green_and_blue_and_is_white_between_
         assert np.array_equal(image.levels[0].read(slice(2, 9), slice(22, 27))[0], expected[2:9, 22:27])
 
 
-@pytest.mark.parametrize("shape", [(384, 512), (301, 427), (283, 279)])
+@pytest.mark.parametrize("shape", [(384, 512), (301, 427), (283, 279), (259, 259)])
 def test_any_window_of_a_pyramid_shows_its_part_of_the_image(shape, tmp_path, rng):
     picture = rng.integers(1, 256, shape, np.uint8)
     write_pyramid(tmp_path / "a.czi", picture)
@@ -53,3 +54,11 @@ def test_any_window_of_a_pyramid_shows_its_part_of_the_image(shape, tmp_path, rn
             for _ in range(100):
                 window = tuple(slice(*sorted(rng.choice(side + 1, 2, replace=False).tolist())) for side in level[:2])
                 np.testing.assert_array_equal(level.read(*window)[0, ..., 0], picture[::shrink, ::shrink][window])
+
+
+@pytest.mark.parametrize("kept", [0.1, 0.5, 0.9])
+def test_a_file_that_is_cut_short_is_refused(kept, tmp_path):
+    content = (SAMPLES / "mosaic.czi").read_bytes()
+    (tmp_path / "a.czi").write_bytes(content[: int(kept * len(content))])
+    with pytest.raises(InputError, match=r"a\.czi"):
+        read_scan(tmp_path / "a.czi")

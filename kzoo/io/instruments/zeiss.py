@@ -1,7 +1,7 @@
 """CZI, through czifile."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from czifile import CziFile, CziImage
+from czifile import CziDirectoryEntryDV, CziFile, CziImage
 
 from kzoo.io.instruments.image import Level, OpenImage, known_spacing, numbered_parts
 
@@ -90,7 +90,15 @@ def _levels(file: CziFile, scene: CziImage) -> dict[int, CziImage]:
     grouped = defaultdict(list)
     for tile in tiles if shrinks else ():
         grouped[min(shrinks, key=lambda shrink: abs(shrink - max(tile.scale)))].append(tile)
-    return {1: scene} | {shrink: CziImage(file, tuple(grouped[shrink]), squeeze=False) for shrink in sorted(grouped)}
+    # A level with only a few of its tiles would make the slide look blank.
+    least_area = _area(scene.directory_entries) / 2
+    whole = [shrink for shrink in sorted(grouped) if _area(grouped[shrink]) > least_area]
+    return {1: scene} | {shrink: CziImage(file, tuple(grouped[shrink]), squeeze=False) for shrink in whole}
+
+
+def _area(tiles: Iterable[CziDirectoryEntryDV]) -> int:
+    """In pixels of the full resolution."""
+    return sum(tile.shape[tile.dims.index("Y")] * tile.shape[tile.dims.index("X")] for tile in tiles)
 
 
 def _pixels_of(plane: CziImage, unscanned: float) -> np.ndarray:

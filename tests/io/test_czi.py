@@ -3,7 +3,7 @@ import struct
 import numpy as np
 import pytest
 
-from kzoo import InputError
+from kzoo import ImageSpec, InputError
 from kzoo.io import read_scan
 from kzoo.io.instruments.formats import open_image
 from tests.io.czi_samples.write import COLOURS, SAMPLES
@@ -38,7 +38,7 @@ def write_pyramid(path, image, side=64, origin=(-1000, 333)):
 def test_a_colour_mosaic_is_stitched_in_red_green_and_blue_and_is_white_between_its_tiles():
     expected = COLOURS.copy()
     expected[:, 20:30] = 255
-    scan = read_scan(SAMPLES / "mosaic.czi")
+    scan = read_scan(SAMPLES / "mosaic.czi", ImageSpec(single_channel="nuclei"))
     assert np.array_equal(scan.pixels[0], expected) and scan.spacing is None
     with open_image(SAMPLES / "mosaic.czi", None) as image:
         assert np.array_equal(image.levels[0].read(slice(2, 9), slice(22, 27))[0], expected[2:9, 22:27])

@@ -57,12 +57,10 @@ def opened(path: Path, part: tuple[int, ...]) -> Iterator[OpenImage]:
                     continue
                 if shrink == 1:
                     pixels[z, :, :, c] = _pixels_of(window, unscanned)
-                    continue
-                # czifile would misplace a shrunk tile whose size was rounded.
-                for tile in window.directory_entries:
-                    place = np.rint([tile.start[tile.dims.index(axis)] / shrink for axis in "YX"]).astype(int)
-                    found = _pixels_of(CziImage(file, (tile,), pixeltype=scene.pixeltype, squeeze=False), unscanned)
-                    _paste(found, pixels[z, :, :, c], *(place - corner))
+                else:
+                    for tile in window.directory_entries:
+                        image = tile.asimage(file, pixeltype=scene.pixeltype, squeeze=False)
+                        _paste(_pixels_of(image, unscanned), pixels[z, :, :, c], *(_place(tile, shrink) - corner))
             return pixels.reshape(len(depths), *sides, -1)
 
         root = ElementTree.fromstring(file.metadata() or "<none/>")
@@ -106,6 +104,11 @@ def _pixels_of(plane: CziImage, unscanned: float) -> np.ndarray:
     # With more workers, chance would decide which of two overlapping tiles is on top.
     pixels = plane.asarray(fillvalue=unscanned, maxworkers=1)
     return pixels.reshape([plane.sizes[axis] for axis in "YXS"])[..., :3]
+
+
+def _place(tile: CziDirectoryEntryDV, shrink: int) -> np.ndarray:
+    """A shrunk tile's top and left in its level. czifile would misplace one whose size was rounded."""
+    return np.rint([tile.start[tile.dims.index(axis)] / shrink for axis in "YX"]).astype(int)
 
 
 def _paste(tile: np.ndarray, canvas: np.ndarray, top: int, left: int) -> None:
